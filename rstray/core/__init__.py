@@ -1,0 +1,1 @@
+"""Documents, trees, decoders and metrics, on the standard library alone."""

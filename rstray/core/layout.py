@@ -1,0 +1,97 @@
+"""Paragraphs and sentences, as the text's own layout and punctuation show them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# Zero-width characters and controls that editors leave behind. They are not spaces to Python.
+INVISIBLE = "\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff"
+
+_SENTENCE_END = re.compile(rf"""[.!?…。！？؟][\s"'”’»«“)\]」』）{INVISIBLE}]*$""")
+_VISIBLE = re.compile(rf"[^\s{INVISIBLE}]")
+_HEADING = re.compile(r"#{1,6}\s+\S")
+_ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+\S")
+_WRAP_WIDTHS = range(30, 161)
+_RAGGED = 0.8  # in a proportional font, a full line has this share of the longest one's characters
+
+
+class _Line(NamedTuple):
+    start: int
+    text: str  # composed, and with single spaces
+    width: int  # as typed
+    after_blank: bool
+
+
+def paragraph_starts(text: str) -> list[int]:
+    """The offset of each paragraph's first non-space character.
+
+    A blank line always ends a paragraph. So does a lone line break, unless it only wraps the line.
+    """
+    lines = _lines(text)
+    first = [len(text) - len(text.lstrip())] if text.strip() else []
+    pairs = [(a, b) for a, b in zip(lines, lines[1:], strict=False) if not b.after_blank]
+    width = _wrap_width(pairs)
+    spaced = len(pairs) < len(lines) - 1
+    openers = lines[:1]
+    for line, following in zip(lines, lines[1:], strict=False):
+        if following.after_blank or not _wraps(line, following, openers[-1], width, spaced):
+            openers.append(following)
+    return first + [line.start for line in openers[1:]]
+
+
+def openings(text: str, edus: Sequence[tuple[int, int]]) -> tuple[list[bool], list[bool]]:
+    """For each EDU, whether it opens a sentence and whether it opens a paragraph."""
+    starts = set(paragraph_starts(text))
+    paragraphs = [start in starts for start, _ in edus]
+    closed = [True, *(_ends_sentence(text[max(start, end - 12) : end]) for start, end in edus)]
+    return [a or b for a, b in zip(paragraphs, closed, strict=False)], paragraphs
+
+
+def _ends_sentence(text: str) -> bool:
+    return bool(_SENTENCE_END.search(text[-12:]))
+
+
+def _lines(text: str) -> list[_Line]:
+    lines, position, after_blank = [], 0, True
+    for line in text.splitlines(keepends=True):
+        visible = _VISIBLE.search(line)
+        if visible:
+            composed = unicodedata.normalize("NFC", line[visible.start() :].rstrip())
+            indent = len(line) - len(line.lstrip())
+            words = " ".join(composed.split())
+            lines.append(_Line(position + indent, words, indent + len(composed), after_blank))
+        after_blank = not visible or line.endswith("\u2029")
+        position += len(line)
+    return lines
+
+
+def _needed(line: _Line, following: _Line) -> int:
+    """The width that `line` would need to take the next word too."""
+    return line.width + 1 + len(following.text.partition(" ")[0])
+
+
+def _is_open(line: _Line) -> bool:
+    return not _ends_sentence(line.text)
+
+
+def _wrap_width(pairs: list[tuple[_Line, _Line]]) -> int | None:
+    """The margin of hard-wrapped text, which shows in full lines that stop in mid-sentence."""
+    widths = sorted(line.width for line, _ in pairs if " " in line.text)
+    if not widths or (width := widths[len(widths) * 95 // 100]) not in _WRAP_WIDTHS:
+        return None
+    full = [line for line, following in pairs if _needed(line, following) > _RAGGED * width]
+    return width if 2 * sum(map(_is_open, full)) >= len(full) else None
+
+
+def _wraps(line: _Line, following: _Line, opener: _Line, width: int | None, spaced: bool) -> bool:
+    if _HEADING.match(opener.text) or _HEADING.match(following.text):
+        return False
+    # Where no blank line marks paragraphs, a sentence end short of the margin is all there is.
+    slack = _RAGGED if spaced or _is_open(line) else 1
+    full = width is not None and _needed(line, following) > slack * width
+    if _ITEM.match(following.text):
+        return full and line.text[-1] != ":" and _is_open(line) and not _ITEM.match(opener.text)
+    return full or (
+        following.text[0].islower() and (line.text[-1].isalnum() or line.text[-1] == ",")
+    )

@@ -1,0 +1,57 @@
+"""The shift-reduce system of Yu et al. 2022, section 3.1, apart from any model.
+
+Departure: a reduce carries no label. Nodes are labelled afterwards, in one batch.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from rstray.core.tree import Node
+
+Bracket = tuple[int, int, int]  # start, split and end, as EDU indices
+# The stack's EDU boundaries: [0, 2, 3] holds the subtrees [0, 2) and [2, 3), and EDU 3 is next.
+Stack = list[int]
+Chooser = Callable[[list[Stack]], Iterable[bool]]
+
+
+def shift_reduce(edu_count: int, choose: Chooser, runs: int = 1) -> list[list[Bracket]]:
+    """Build `runs` trees in step. `choose` says which stacks reduce, where both moves are legal."""
+    stacks = [[0] for _ in range(runs)]
+    trees: list[list[Bracket]] = [[] for _ in range(runs)]
+    for _ in range(2 * edu_count - 1):
+        free = [stack for stack in stacks if len(stack) > 2 and stack[-1] < edu_count]
+        choices = iter(choose(free) if free else ())
+        for stack, tree in zip(stacks, trees, strict=True):
+            if stack[-1] == edu_count or (len(stack) > 2 and next(choices)):
+                split = stack.pop(-2)
+                tree.append((stack[-2], split, stack[-1]))
+            else:
+                stack.append(stack[-1] + 1)
+    return trees
+
+
+def view(stack: Stack) -> tuple[int, ...]:
+    """What the model sees: the four boundaries of s3, s2 and s1. The last is also q1."""
+    return (stack[-4] if len(stack) > 3 else 0, stack[-3], stack[-2], stack[-1])
+
+
+class Oracle:
+    """The best move towards a gold tree from any stack, even after mistakes.
+
+    This is the dynamic oracle of Cross and Huang 2016.
+    """
+
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        self._ends: dict[int, list[int]] = {}
+        for node in sorted(nodes, key=lambda node: node.end):
+            self._ends.setdefault(node.start, []).append(node.end)
+
+    def __call__(self, stack: Stack) -> bool | None:
+        """True to reduce, False to shift, None if neither loses a gold span."""
+        top, front = stack[-2:]
+        if self._ends.get(top, [0])[-1] > front:
+            return False
+        for start in reversed(stack[:-2]):
+            ends = self._ends.get(start, [0])
+            if ends[-1] >= front:
+                return True if front in ends else None
+        return None
