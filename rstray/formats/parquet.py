@@ -1,0 +1,96 @@
+"""Parquet in and out. The columns that are carried through get one type for a whole output."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rstray.core.document import Document
+from rstray.core.errors import DocumentError
+from rstray.formats.batches import batches
+from rstray.formats.rows import Columns, to_json
+from rstray.formats.tables import Rows
+
+Types = dict[str, pa.DataType]
+
+_SPAN = [("start", pa.int32()), ("end", pa.int32())]
+_LABEL = [("nuclearity", pa.string()), ("relation", pa.string()), ("confidence", pa.float64())]
+_RECORD: Types = {
+    "id": pa.string(),
+    "text": pa.string(),
+    "edus": pa.list_(pa.struct(_SPAN)),
+    "nodes": pa.list_(pa.struct([_SPAN[0], ("split", pa.int32()), _SPAN[1], *_LABEL])),
+}
+_GROUP_CHARACTERS = 8 << 20
+
+
+def parquet_rows(stream: BinaryIO, columns: Columns) -> Rows:
+    try:
+        file = pq.ParquetFile(stream)
+        columns.require_text(file.schema_arrow.names)
+        parts = file.iter_batches(batch_size=256, use_threads=False)
+        yield from enumerate((row for part in parts for row in part.to_pylist()), 1)
+    except (pa.ArrowException, UnicodeDecodeError) as error:
+        raise DocumentError(f"not a readable Parquet file: {error}") from error
+
+
+def write_parquet(documents: Iterable[Document], stream: BinaryIO, types: Types | None) -> None:
+    """Without `types`, the documents wait on disk until all their columns have been seen."""
+    groups = batches(documents, _GROUP_CHARACTERS, 65536)
+    with tempfile.TemporaryFile() as spool:
+        if types is None:
+            types, count = {}, 0
+            for group in groups:
+                types = merge_types(types, column_types([document.extra for document in group]))
+                pickle.dump(group, spool)
+                count += 1
+            spool.seek(0)
+            groups = (pickle.load(spool) for _ in range(count))
+        schema = pa.schema({**_RECORD, **settled(types)})
+        with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
+            for group in groups:
+                records = [document.to_dict() for document in group]
+                arrays = [pa.array(_values(records, field), field.type) for field in schema]
+                writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+
+
+def column_types(rows: Sequence[Mapping[str, Any]]) -> Types:
+    """A column whose values have no one Parquet type is text, with JSON for what is not."""
+    types = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        try:
+            array = pa.array([row.get(name) for row in rows])
+            if pa.types.is_nested(array.type):  # Parquet has no empty struct
+                pq.write_table(pa.table([array[:0]], [name]), pa.BufferOutputStream())
+            types[name] = array.type
+        except (pa.ArrowException, OverflowError, TypeError):
+            types[name] = pa.string()
+    return types
+
+
+def merge_types(first: Types, second: Types) -> Types:
+    merged = first | second
+    for name in first.keys() & second.keys():
+        schemas = [pa.schema({name: types[name]}) for types in (first, second)]
+        try:
+            merged[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except pa.ArrowException:
+            merged[name] = pa.string()
+    return merged
+
+
+def settled(types: Types) -> Types:
+    """A column that has only held nulls is text, which can take whatever comes later."""
+    return {name: pa.string() if kind == pa.null() else kind for name, kind in types.items()}
+
+
+def _values(records: list[dict[str, Any]], field: pa.Field) -> Iterator[Any]:
+    values = (record.get(field.name) for record in records)
+    if field.type == pa.string():
+        return (v if v is None or isinstance(v, str) else to_json(v) for v in values)
+    if field.type == pa.float64():
+        return (v if v is None else float(v) for v in values)
+    return values

@@ -1,0 +1,73 @@
+"""Annotated documents for training and scoring, and their division into train, dev and test."""
+
+import hashlib
+import io
+import re
+from collections.abc import Sequence
+
+from rstray import storage
+from rstray.core.document import Document
+from rstray.core.errors import UsageError
+from rstray.formats.reading import ANNOTATED, SPLITS, find_sources, read_sources, strictly
+from rstray.formats.rows import Columns
+from rstray.formats.text import read_text
+
+_SPLIT_IN_NAME = re.compile(r"(?:^|[/_.-])(train|dev|test)(?:ing)?(?:$|/)", re.IGNORECASE)
+
+
+def read_treebank(inputs: Sequence[str]) -> dict[str, list[Document]]:
+    """The documents of each split; those of no split are under the empty name.
+
+    A folder's `splits.tsv` says which is which; else file or folder names such as `dev.jsonl`.
+    """
+    splits: dict[str, list[Document]] = {}
+    for pattern in inputs:
+        sources, _ = find_sources([pattern], formats=ANNOTATED)
+        # Subfolders beside a treebank's own files hold other versions of the same documents.
+        sources = [source for source in sources if "/" not in source.file.name] or sources
+        listed = _listed_splits(pattern)
+        seen = set()
+        for source in sources:
+            stem = source.id.removesuffix("." + source.file.name.rpartition(".")[2])
+            named = _SPLIT_IN_NAME.search(stem)
+            for document in strictly(read_sources([source], Columns(), annotated=True)):
+                if document.text.strip() and not document.edus:
+                    raise UsageError(f"{source.file.location}: {document.id} has no EDUs")
+                split = listed.get(document.id) or (named[1].lower() if named else "")
+                if document.edus and (document.id, document.text) not in seen:
+                    seen.add((document.id, document.text))
+                    splits.setdefault(split, []).append(document)
+    return splits
+
+
+def select(splits: dict[str, list[Document]], name: str | None) -> list[Document]:
+    """One split, or without a name every document."""
+    if name and name not in splits:
+        raise UsageError(f"no {name} split: there is no {SPLITS} or file name that gives one")
+    return splits[name] if name else [document for part in splits.values() for document in part]
+
+
+def train_and_dev(
+    train_inputs: Sequence[str], dev_inputs: Sequence[str] = ()
+) -> tuple[list[Document], list[Document]]:
+    """Dev is what is given, else the treebank's own, else a tenth of train."""
+    splits = read_treebank(train_inputs)
+    train = splits.get("train", []) + splits.get("", [])
+    if not train and len(splits) == 1:  # one file, named outright
+        train, splits = select(splits, None), {}
+    if dev_inputs:
+        given = read_treebank(dev_inputs)
+        dev = given.get("dev") or select(given, None)
+    elif not (dev := splits.get("dev", [])):
+        train.sort(key=lambda document: hashlib.sha1(document.id.encode()).digest())
+        dev, train = train[: -(-len(train) // 10)], train[-(-len(train) // 10) :]
+    if not train or not dev:
+        raise UsageError("training needs at least one document to learn from and one to check on")
+    return train, dev
+
+
+def _listed_splits(pattern: str) -> dict[str, str]:
+    if storage.find(pattern)[1] or SPLITS not in storage.names(pattern):
+        return {}
+    lines = read_text(io.BytesIO(storage.read(storage.join(pattern, SPLITS)))).splitlines()
+    return {name.strip(): split.strip() for name, _, split in (x.rpartition("\t") for x in lines)}

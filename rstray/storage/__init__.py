@@ -1,0 +1,71 @@
+"""One gateway to local files and S3. A location is a path or an `s3://` URI, as a string."""
+
+import os
+from contextlib import AbstractContextManager
+from types import ModuleType
+from typing import BinaryIO
+
+from rstray.storage import local
+from rstray.storage.file import File
+
+__all__ = ["File"]
+
+
+def is_s3(location: str) -> bool:
+    return location.startswith("s3://")
+
+
+def absolute(location: str) -> str:
+    return location.rstrip("/") if is_s3(location) else os.path.realpath(location)
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder.rstrip('/')}/{name}"
+
+
+def find(pattern: str) -> tuple[list[File], bool]:
+    """The files at a file, folder or glob, sorted, and whether it named one file outright."""
+    files: list[File] = _store(pattern).find(pattern)
+    named = len(files) == 1 and files[0].location == absolute(pattern)
+    return sorted(files, key=lambda file: file.name), named
+
+
+def names(folder: str) -> set[str]:
+    """The relative names of all that is under a folder, which need not exist."""
+    return {file.name for file in _store(folder).walk(folder)}
+
+
+def reading(file: File) -> BinaryIO:
+    """A buffered stream that can seek, unless the file is a pipe."""
+    stream: BinaryIO = _store(file.location).reading(file)
+    return stream
+
+
+def read(location: str) -> bytes:
+    data: bytes = _store(location).read(location)
+    return data
+
+
+def writing(location: str) -> AbstractContextManager[BinaryIO]:
+    """A stream whose file appears whole when the block ends, or not at all."""
+    stream: AbstractContextManager[BinaryIO] = _store(location).writing(location)
+    return stream
+
+
+def create(location: str, data: bytes) -> bool:
+    """Write a file unless there is one. Of racing writers, exactly one gets True."""
+    return bool(_store(location).create(location, data))
+
+
+def check_reachable(location: str) -> None:
+    """Fail now, not after the work, if a bucket is missing or the keys are wrong."""
+    if is_s3(location):
+        _store(location).check_reachable(location)
+
+
+def _store(location: str) -> ModuleType:
+    if not is_s3(location):
+        return local
+    from rstray.storage import s3  # boto3 is slow to import
+
+    return s3

@@ -1,0 +1,189 @@
+"""S3 through boto3, which reads the standard AWS settings, `AWS_ENDPOINT_URL` included."""
+
+import io
+import re
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any, BinaryIO
+
+import boto3
+from boto3.exceptions import Boto3Error
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+
+from rstray.core.errors import StorageError, UsageError
+from rstray.storage.file import File
+
+_BLOCK = 8 << 20
+_REMEDIES = {
+    "NoSuchBucket": "the bucket does not exist",
+    "NoSuchKey": "no such object",
+    "InvalidAccessKeyId": "S3 does not know the access key: check AWS_ACCESS_KEY_ID",
+    "SignatureDoesNotMatch": "S3 refused the secret key: check AWS_SECRET_ACCESS_KEY",
+    "AccessDenied": "access denied: check the credentials and the bucket's policy",
+    "PreconditionFailed": "the object changed while it was being read",
+}
+_lock = threading.Lock()
+
+
+def find(pattern: str) -> list[File]:
+    bucket, key = _split(pattern)
+    # The exact key sorts first among those that start with it.
+    for file in _list(pattern, bucket, key, key.rpartition("/")[0], first_only=True):
+        if file.location == pattern:
+            return [file]
+    files = list(walk(pattern))
+    if not files and (literal := re.split(r"[*?[]", key)[0]) != key:
+        listed = _list(pattern, bucket, literal, literal.rpartition("/")[0])
+        wanted = key.rstrip("/").split("/")
+        files = [file for file in listed if _matches(_split(file.location)[1].split("/"), wanted)]
+    if not files:
+        raise UsageError(f"{pattern}: no such object or prefix")
+    return files
+
+
+def walk(folder: str) -> Iterator[File]:
+    """Hidden objects are left out, as on a disk."""
+    bucket, key = _split(folder.rstrip("/"))
+    files = _list(folder, bucket, f"{key}/" if key else "", key)
+    return (file for file in files if "/." not in f"/{file.name}")
+
+
+def reading(file: File) -> BinaryIO:
+    return io.BufferedReader(_Ranges(file), min(_BLOCK, file.size + 1))
+
+
+def read(uri: str) -> bytes:
+    with _reported(uri):
+        return bytes(_client().get_object(**_address(uri))["Body"].read())
+
+
+@contextmanager
+def writing(uri: str) -> Iterator[BinaryIO]:
+    with tempfile.TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        with _reported(uri):
+            _client().upload_fileobj(spool, **_address(uri))
+
+
+def create(uri: str, data: bytes) -> bool:
+    with _reported(uri):
+        try:
+            _client().put_object(Body=data, IfNoneMatch="*", **_address(uri))
+        except ClientError as error:
+            if _code(error) in ("PreconditionFailed", "ConditionalRequestConflict"):
+                return False
+            raise
+    return True
+
+
+def check_reachable(uri: str) -> None:
+    with _reported(uri):
+        try:
+            _client().list_objects_v2(Bucket=_split(uri)[0], Prefix=_split(uri)[1], MaxKeys=1)
+        except ClientError as error:
+            if _code(error) != "AccessDenied":  # keys may be allowed to write and not to list
+                raise
+
+
+class _Ranges(io.RawIOBase):
+    """One version of an object, read by ranges."""
+
+    def __init__(self, file: File) -> None:
+        self._file, self._position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self._position = offset + (0, self._position, self._file.size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._fetch(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        return self._fetch(self._file.size)
+
+    def _fetch(self, size: int) -> bytes:
+        file, end = self._file, min(self._position + size, self._file.size)
+        if end <= self._position:
+            return b""
+        with _reported(file.location):
+            answer = _client().get_object(
+                Range=f"bytes={self._position}-{end - 1}",
+                IfMatch=file.version,
+                **_address(file.location),
+            )
+            self._position = end
+            return bytes(answer["Body"].read())
+
+
+def _list(
+    uri: str, bucket: str, prefix: str, root: str, first_only: bool = False
+) -> Iterator[File]:
+    paging = {"PageSize": 1, "MaxItems": 1} if first_only else {}
+    with _reported(uri):
+        pages = _client().get_paginator("list_objects_v2")
+        for page in pages.paginate(Bucket=bucket, Prefix=prefix, PaginationConfig=paging):
+            for entry in page.get("Contents", ()):
+                if not (key := entry["Key"]).endswith("/"):  # consoles make such folder markers
+                    name = key[len(root) + bool(root) :]
+                    yield File(f"s3://{bucket}/{key}", name, entry["Size"], entry["ETag"])
+
+
+def _matches(parts: list[str], pattern: list[str]) -> bool:
+    """As on a disk: `*` stays within a folder, `**` crosses them, and a folder gives its files."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return any(_matches(parts[skip:], pattern[1:]) for skip in range(len(parts)))
+    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+
+
+def _split(uri: str) -> tuple[str, str]:
+    bucket, _, key = uri.removeprefix("s3://").partition("/")
+    return bucket, key
+
+
+def _address(uri: str) -> dict[str, str]:
+    return dict(zip(("Bucket", "Key"), _split(uri), strict=True))
+
+
+def _client() -> Any:
+    with _lock:  # making a client is not thread-safe; using one is
+        return connect()
+
+
+@cache
+def connect() -> Any:
+    return boto3.Session().client("s3", config=Config(max_pool_connections=32, connect_timeout=10))
+
+
+def _code(error: ClientError) -> str:
+    return str(error.response.get("Error", {}).get("Code"))
+
+
+@contextmanager
+def _reported(uri: str) -> Iterator[None]:
+    try:
+        yield
+    except ClientError as error:
+        raise StorageError(f"{uri}: {_REMEDIES.get(_code(error), error)}") from error
+    except NoCredentialsError as error:
+        raise StorageError(
+            f"{uri}: no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+            "or AWS_PROFILE"
+        ) from error
+    except (BotoCoreError, Boto3Error, ValueError) as error:
+        raise StorageError(f"{uri}: {' '.join(str(error).split())}") from error
