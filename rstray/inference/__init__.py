@@ -1,0 +1,1 @@
+"""Running a model: its folder, tokens, windows and the parsing pipeline. No torch."""

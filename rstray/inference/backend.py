@@ -1,0 +1,75 @@
+"""What the parser asks of a runtime, and the answer from ONNX Runtime."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rstray.inference.tokens import Window
+
+Array = NDArray[Any]
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, maybe threaded
+STAGES = ("encoder", "pooler", "context", "move", "label")
+
+
+class Backend(Protocol):
+    def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:
+        """The vectors and boundary log-odds of the windows' own tokens, end to end."""
+
+    def bind(self, stage: str, *fixed: Array) -> Callable[..., list[Array]]:
+        """One of `STAGES`, with its first inputs fixed."""
+
+
+class OnnxBackend:
+    """Each call runs on one thread and one window.
+
+    Int8 scales activations by the whole tensor, so a window run alone gives the same result
+    whatever else is being parsed. Threads work on different windows, which also scales best.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._sessions = {stage: _session(folder, stage) for stage in STAGES}
+
+    def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:
+        run = self.bind("encoder")
+
+        def encode_one(window: Window) -> list[Array]:
+            return [rows[0, window.body] for rows in run(window.ids[None], window.shapes[None])]
+
+        if len(windows) == 1:
+            return encode_one(windows[0])
+        # Filled in place: a list of windows and their concatenation would double a book's memory.
+        outputs: list[Array] = []
+        total, start = sum(w.body.stop - w.body.start for w in windows), 0
+        for parts in spread(encode_one, windows):
+            outputs = outputs or [np.empty((total, *p.shape[1:]), p.dtype) for p in parts]
+            for output, part in zip(outputs, parts, strict=True):
+                output[start : start + len(part)] = part
+            start += len(parts[0])
+        return outputs
+
+    def bind(self, stage: str, *fixed: Array) -> Callable[..., list[Array]]:
+        session = self._sessions[stage]
+        names = [entry.name for entry in session.get_inputs()]
+        return lambda *rest: session.run(None, dict(zip(names, (*fixed, *rest), strict=True)))
+
+
+def _session(folder: Path, stage: str) -> Any:
+    # Unless told before its import, ONNX Runtime stores a device id and uploads usage events.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # input sizes seldom repeat
+    options.enable_cpu_mem_arena = stage != "context"  # an arena would keep a book's tables
+    return onnxruntime.InferenceSession(
+        folder / f"{stage}.onnx",
+        options,
+        providers=["CPUExecutionProvider"],
+        disabled_optimizers=["SkipLayerNormFusion"],  # several times slower than its two parts
+    )

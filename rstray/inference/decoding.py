@@ -1,0 +1,87 @@
+"""From the heads' scores to a tree.
+
+Departure from Yu et al. 2022, who take the best move at each step: we draw several trees from the
+shift-reduce model and keep the one, among all that their nodes can form, with the most expected
+correct nodes (minimum Bayes risk). That share of the vote also gives each node its confidence.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from itertools import chain, cycle
+
+import numpy as np
+
+from rstray.core.transitions import Bracket, Stack, shift_reduce, view
+from rstray.core.tree import Node
+from rstray.inference.backend import Array
+from rstray.inference.manifest import Manifest
+
+Scorer = Callable[[Array], list[Array]]
+_LABEL_BATCH = 512
+
+
+def decode(edu_count: int, move: Scorer, label: Scorer, manifest: Manifest) -> tuple[Node, ...]:
+    settings = manifest.decoding
+    votes = Counter(chain.from_iterable(_sample(edu_count, move, settings.samples)))
+    brackets = sorted(votes, key=lambda b: (b[2] - b[0], b))  # children first, and spans together
+    table = np.array(brackets, np.int64)
+    shares = np.array([votes[bracket] / settings.samples for bracket in brackets], np.float32)
+    chances = np.concatenate(
+        [label(table[at : at + _LABEL_BATCH])[0] for at in range(0, len(table), _LABEL_BATCH)]
+    )
+    # The chance that a span is in the tree with a label, however it is split.
+    new_span = np.diff(table[:, ::2], axis=0, prepend=-1).any(1)
+    chances = np.add.reduceat(chances * shares[:, None], np.flatnonzero(new_span))
+    span_of = (np.cumsum(new_span) - 1).tolist()
+    labels, gains = chances.argmax(1).tolist(), chances.max(1).astype(float)
+    confidences = calibrate(gains, settings.slope, settings.intercept).round(3).tolist()
+
+    best = {(edu, edu + 1): (0.0, 0, 0) for edu in range(edu_count)}  # total, split, span's row
+    for (start, split, end), row, gain in zip(
+        brackets, span_of, gains[span_of].tolist(), strict=True
+    ):
+        total = gain + best[start, split][0] + best[split, end][0]
+        if total > best.get((start, end), (-1.0,))[0]:
+            best[start, end] = total, split, row
+    nodes, pending = [], [(0, edu_count)]
+    while pending:
+        start, end = pending.pop()
+        if end - start > 1:
+            _, split, row = best[start, end]
+            nodes.append(Node(start, split, end, *manifest.labels[labels[row]], confidences[row]))
+            pending += [(split, end), (start, split)]
+    return tuple(nodes)
+
+
+def log_odds(chances: Array) -> Array:
+    chances = np.clip(chances, 5e-4, 1 - 5e-4)
+    return np.asarray(np.log(chances / (1 - chances)))
+
+
+def calibrate(chances: Array, slope: float, intercept: float) -> Array:
+    return np.asarray(1 / (1 + np.exp(-slope * log_odds(chances) - intercept)))
+
+
+def _sample(edu_count: int, move: Scorer, samples: int) -> list[list[Bracket]]:
+    scores: dict[tuple[int, ...], float] = {}  # the runs mostly meet the same states
+    thresholds = cycle(_thresholds(samples))
+
+    def choose(stacks: list[Stack]) -> list[bool]:
+        views = [view(stack) for stack in stacks]
+        if new := [state for state in dict.fromkeys(views) if state not in scores]:
+            scores.update(zip(new, move(np.array(new, np.int64))[0][:, 0].tolist(), strict=True))
+        return [scores[state] > bar for state, bar in zip(views, next(thresholds), strict=False)]
+
+    return shift_reduce(edu_count, choose, samples)
+
+
+@cache
+def _thresholds(samples: int) -> list[list[float]]:
+    """Rows of logistic quantiles in fixed shuffled orders: the draws are even, and repeatable.
+
+    One sample gets the threshold 0, which is the paper's greedy decoder.
+    """
+    quantiles = log_odds((np.arange(samples) + 0.5) / samples)
+    shuffler = np.random.RandomState(0)  # whose stream, unlike a Generator's, never changes
+    return [shuffler.permutation(quantiles).tolist() for _ in range(509)]

@@ -1,0 +1,170 @@
+"""The pipeline from text to tree, above any backend."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from rstray.core.document import Document, Edu, Failure, edus_from_starts
+from rstray.core.errors import DocumentError
+from rstray.core.threads import ordered_map
+from rstray.inference.backend import Array, Backend, Spread
+from rstray.inference.decoding import decode
+from rstray.inference.language import foreign_language
+from rstray.inference.manifest import Manifest
+from rstray.inference.tokens import Joint, Splitter, Tokens, edu_counts, edu_token_ranges
+
+MAX_CHARACTERS = 5_000_000
+MAX_TOKENS = 1_500_000
+MAX_EDUS = 200_000
+_POOL_BATCH = 256  # EDUs; few enough that float32 prefix sums over their tokens stay exact
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A segmented document, and what the encoder made of it."""
+
+    document: Document
+    tokens: Tokens
+    boundaries: Array  # each token's log-odds of starting an EDU
+    edus: Array  # each EDU's vector
+
+
+class Parser:
+    """Segments and parses text. `rstray.load` makes one. Threads may share it."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        splitter: Splitter,
+        backend: Backend,
+        *,
+        threads: int = 1,
+        any_language: bool = False,
+    ) -> None:
+        self.manifest = manifest
+        self._splitter, self._backend, self._threads = splitter, backend, threads
+        self._languages = () if any_language else manifest.languages
+
+    @property
+    def labels(self) -> tuple[tuple[str, str], ...]:
+        """Every pair of nuclearity and relation that the model can give."""
+        return self.manifest.labels
+
+    def __call__(self, text: str | Document) -> Document:
+        """Segment and parse one text."""
+        return self._one(text, tree=True, keep_edus=False)
+
+    def segment(self, text: str | Document) -> Document:
+        """Find the EDUs of one text, and build no tree."""
+        return self._one(text, tree=False, keep_edus=False)
+
+    def from_edus(self, edus: Sequence[str]) -> Document:
+        """Parse text that is already segmented. The EDUs are joined by spaces."""
+        return self._one(Document.from_edus(edus), tree=True, keep_edus=True)
+
+    def pipe(
+        self, texts: Iterable[str | Document], *, tree: bool = True, keep_edus: bool = False
+    ) -> Iterator[Document]:
+        """Parse a stream, lazily and in order. A bad document raises `DocumentError`."""
+        for result in self.attempt(texts, tree=tree, keep_edus=keep_edus):
+            if isinstance(result, Failure):
+                raise DocumentError(str(result) if result.id else result.reason)
+            yield result
+
+    def attempt(
+        self,
+        items: Iterable[str | Document | Failure],
+        *,
+        tree: bool = True,
+        keep_edus: bool = False,
+    ) -> Iterator[Document | Failure]:
+        """Like `pipe`, but a bad document gives a `Failure` in its place."""
+        if isinstance(items, str):
+            raise TypeError("give a list of texts, or call the parser itself on one text")
+
+        def process(item: str | Document | Failure, spread: Spread = map) -> Document | Failure:
+            if isinstance(item, Failure):
+                return item
+            try:
+                return self._process(item, tree, keep_edus, spread)
+            except DocumentError as error:
+                return Failure(getattr(item, "id", ""), str(error))
+
+        if self._threads == 1:
+            yield from map(process, items)
+            return
+        # Documents wait for their windows, so the two cannot share a pool.
+        with self._pool() as windows, self._pool() as documents:
+            work = partial(process, spread=self._spread(windows))
+            yield from ordered_map(documents, 4 * self._threads, work, items)
+
+    def read(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Reading:
+        """Run the encoder over a document that is not blank, and segment it."""
+        _check_size(len(document.text), MAX_CHARACTERS, "characters")
+        if language := foreign_language(document.text, self._languages):
+            raise DocumentError(
+                f"the text seems to be in the language '{language}', and the model knows "
+                f"{', '.join(self._languages)}: use another model, or override with "
+                "--any-language (any_language=True)"
+            )
+        tokens = self._splitter.tokens(document.text)
+        _check_size(len(tokens.ids), MAX_TOKENS, "tokens")
+        _check_size(np.count_nonzero(tokens.joints == Joint.PARAGRAPH), MAX_EDUS, "paragraphs")
+        vectors, boundaries = self._backend.encode(self._splitter.windows(tokens), spread)
+        edus = document.edus if keep_edus else _find_edus(document, tokens, boundaries)
+        _check_size(len(edus), MAX_EDUS, "EDUs")
+        document = replace(document, edus=edus, nodes=(), nested=frozenset())
+
+        pool, ranges, pooled = self._backend.bind("pooler"), edu_token_ranges(document, tokens), []
+        for start in range(0, len(ranges), _POOL_BATCH):
+            batch = ranges[start : start + _POOL_BATCH]
+            first = batch.min()
+            pooled += pool(vectors[first : batch.max() + 1], batch - first)
+        return Reading(document, tokens, boundaries, np.concatenate(pooled))
+
+    def build(self, reading: Reading) -> Document:
+        """Build the tree over a reading's EDUs."""
+        document, bind = reading.document, self._backend.bind
+        if len(document.edus) < 2:
+            return document
+        counts = edu_counts(document)
+        tables = bind("context")(reading.edus, counts)
+        move, label = bind("move", *tables[:2], counts), bind("label", *tables[2:], counts)
+        return replace(document, nodes=decode(len(document.edus), move, label, self.manifest))
+
+    def _one(self, item: str | Document, *, tree: bool, keep_edus: bool) -> Document:
+        with self._pool() as windows:  # it starts no thread for a text of one window
+            return self._process(item, tree, keep_edus, self._spread(windows))
+
+    def _process(
+        self, item: str | Document, tree: bool, keep_edus: bool, spread: Spread
+    ) -> Document:
+        document = item if isinstance(item, Document) else Document(text=item)
+        if not document.text.strip():
+            return document
+        if keep_edus and not document.edus:
+            raise DocumentError("it has no EDUs to keep: give an `edus` column, or a treebank file")
+        reading = self.read(document, keep_edus=keep_edus, spread=spread)
+        return self.build(reading) if tree else reading.document
+
+    def _pool(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self._threads, thread_name_prefix="rstray")
+
+    def _spread(self, pool: ThreadPoolExecutor) -> Spread:
+        return partial(ordered_map, pool, 2 * self._threads) if self._threads > 1 else map
+
+
+def _find_edus(document: Document, tokens: Tokens, boundaries: Array) -> tuple[Edu, ...]:
+    chosen = (boundaries > 0) & (tokens.joints != Joint.INSIDE)
+    if document.tokens:
+        chosen &= np.isin(tokens.starts, [token.start for token in document.tokens])
+    starts = np.unique(tokens.starts[chosen | (tokens.joints == Joint.PARAGRAPH)])
+    return edus_from_starts(document.text, starts.tolist())
+
+
+def _check_size(size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise DocumentError(f"it has {size:,} {unit}, over the limit of {limit:,}: split it")

@@ -1,0 +1,142 @@
+"""Subword tokens with their place in the user's text, and the windows that the encoder reads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from rstray.core.document import Document
+from rstray.inference.cleaning import Ints, Kind, clean
+
+SHAPE_COUNT = 19  # 3 gaps before a token, by 3 letter cases, by last in a paragraph or not; and 0
+
+
+class Joint:
+    """How the text is joined just before a token, tightest first. No EDU starts at `INSIDE`."""
+
+    INSIDE = 0
+    GLUED = 1
+    SPACE = 2
+    PAUSE = 3
+    STOP = 4
+    PARAGRAPH = 5
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """One value a token in each array. Offsets are into the user's text."""
+
+    ids: Ints
+    shapes: Ints  # spacing and case, which many tokenizers throw away
+    joints: Ints
+    starts: Ints  # where an EDU that starts with this token starts
+    solid: Ints  # the indices of the tokens that are more than space
+
+
+@dataclass(frozen=True)
+class Window:
+    """Encoder input, special tokens included. `body` is where the text's own tokens are."""
+
+    ids: Ints
+    shapes: Ints
+    body: slice
+
+
+class Splitter:
+    """Turns text into tokens, and tokens into windows of at most `size`. Nothing is truncated."""
+
+    def __init__(self, tokenizer: Tokenizer, size: int) -> None:
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        tokenizer.encode_special_tokens = True  # a typed "[SEP]" stays text
+        self.tokenizer = tokenizer
+        probe = tokenizer.encode("a")
+        own = np.flatnonzero(np.array(probe.special_tokens_mask) == 0)
+        ids = np.array(probe.ids, np.int64)
+        self._prefix, self._filler, self._suffix = ids[: own[0]], ids[own[:1]], ids[own[-1] + 1 :]
+        self._room = size - len(self._prefix) - len(self._suffix)
+
+    @classmethod
+    def read(cls, path: Path, size: int) -> Self:
+        return cls(Tokenizer.from_file(str(path)), size)
+
+    def tokens(self, text: str) -> Tokens:
+        """The tokens of a text that is not blank. There is always at least one."""
+        cleaned = clean(text)
+        # Unlike `encode`, `encode_batch` releases the GIL.
+        [encoding] = self.tokenizer.encode_batch([cleaned.text], add_special_tokens=False)
+        begin, end = np.array(encoding.offsets, np.int64).reshape(-1, 2).T
+        kinds = np.append(
+            cleaned.kinds, [Kind.SPACE] * 2
+        )  # so that index -1 and the end are spaces
+        begin = begin + (kinds[begin] & Kind.SPACE > 0)
+        solid = np.flatnonzero(begin < end)
+        if not len(solid):
+            zero = np.zeros(1, np.int64)
+            return Tokens(self._filler, zero, zero + Joint.PARAGRAPH, cleaned.paragraphs[:1], zero)
+
+        begin, end = begin[solid], end[solid]
+        here, before = kinds[begin], kinds[begin - 1]
+        starts = cleaned.source[begin]
+        paragraph = np.searchsorted(cleaned.paragraphs, starts, "right") - 1
+        opens = np.diff(paragraph, prepend=-1) > 0
+        starts = np.where(opens, cleaned.paragraphs[paragraph], starts)
+        starts[0] = cleaned.paragraphs[0]
+        spaced = before & Kind.SPACE > 0
+        # The mark before the gap, looking past one closing quote or bracket.
+        last = np.maximum(begin - 1 - spaced, 0)
+        mark = kinds[last] | np.where(kinds[last] == 0, kinds[last - 1], 0)
+        inside = (
+            (here & before & Kind.LETTER > 0)
+            | (here & Kind.BOUND > 0)
+            | (np.diff(starts, prepend=-1) == 0)  # one character in several tokens
+        )
+        joint = np.select(
+            [opens, inside, spaced & (mark & Kind.STOP > 0), mark & Kind.PAUSE > 0, spaced],
+            [Joint.PARAGRAPH, Joint.INSIDE, Joint.STOP, Joint.PAUSE, Joint.SPACE],
+            Joint.GLUED,
+        )
+        case = (here & Kind.UPPER > 0) * (1 + (kinds[begin + 1] & Kind.UPPER > 0))
+        shape = 1 + np.where(opens, 2, spaced) + 3 * case + 9 * np.roll(opens, -1)
+
+        ids = np.array(encoding.ids, np.int64)
+        shapes, joints, all_starts = np.zeros((3, len(ids)), np.int64)
+        shapes[solid], joints[solid], all_starts[solid] = shape, joint, starts
+        return Tokens(ids, shapes, joints, np.maximum.accumulate(all_starts), solid)
+
+    def windows(self, tokens: Tokens, jitter: np.random.Generator | None = None) -> list[Window]:
+        """Cut into windows of like length, at the loosest joints. `jitter` varies the cuts."""
+        total, cuts = len(tokens.ids), [0]
+        while (left := total - cuts[-1]) > self._room:
+            even = left / -(-left // self._room)
+            sizes = np.arange(max(1, int(even / 2)), self._room + 1)
+            merit = tokens.joints[cuts[-1] + sizes] - 5 * np.abs(sizes - even) / even
+            if jitter:
+                merit += jitter.random(len(sizes)) * 0.9
+            cuts.append(cuts[-1] + int(sizes[merit.argmax()]))
+        return [self._window(tokens, a, b) for a, b in zip(cuts, [*cuts[1:], total], strict=True)]
+
+    def _window(self, tokens: Tokens, start: int, end: int) -> Window:
+        ids = np.concatenate([self._prefix, tokens.ids[start:end], self._suffix])
+        body = slice(len(self._prefix), len(ids) - len(self._suffix))
+        shapes = np.zeros_like(ids)
+        shapes[body] = tokens.shapes[start:end]
+        return Window(ids, shapes, body)
+
+
+def edu_token_ranges(document: Document, tokens: Tokens) -> Ints:
+    """Each EDU's first and last token, `[EDUs, 2]`. Given EDUs may cut a token, and so share it."""
+    starts = tokens.starts[tokens.solid]
+    edus = np.array(document.edus, np.int64)
+    last = np.maximum(np.searchsorted(starts, edus[:, 1]) - 1, 0)
+    first = np.minimum(np.searchsorted(starts, edus[:, 0]), last)
+    return tokens.solid[np.stack([first, last], 1)]
+
+
+def edu_counts(document: Document) -> Ints:
+    """How many EDUs, sentences and paragraphs start before each EDU boundary, `[EDUs + 1, 3]`."""
+    columns: Sequence[list[bool]] = [[True] * len(document.edus), *document.openings()]
+    return np.cumsum([[False, *column] for column in columns], 1, dtype=np.int64).T.copy()

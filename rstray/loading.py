@@ -1,0 +1,126 @@
+"""From a model's name to its folder, and from the folder to a parser."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from rstray import storage
+from rstray.core.errors import ModelError
+from rstray.core.runtime import Runtime
+from rstray.core.threads import core_count
+from rstray.inference.backend import OnnxBackend
+from rstray.inference.manifest import MANIFEST, TOKENIZER, Manifest
+from rstray.inference.parser import Parser
+from rstray.inference.tokens import Splitter
+
+BUNDLED = Path(__file__).parent / "inference" / "bundled"
+_BUNDLED_NAMES = ("fast", "accurate")
+_TRAIN_EXTRA = ("torch", "transformers", "peft", "safetensors", "onnx", "onnxscript")
+
+
+def load(
+    model: str | os.PathLike[str] = Runtime.model,
+    *,
+    device: str = Runtime.device,
+    threads: int = Runtime.threads,
+    any_language: bool = False,
+) -> Parser:
+    """Load `fast`, `accurate`, a folder, an `s3://` URI or a Hugging Face hub name.
+
+    An exported model, such as `fast`, runs on the CPU without torch unless `device` is `cuda`.
+    Any other needs torch, and takes a GPU if there is one. `threads` defaults to all cores.
+    `any_language` parses text that is plainly in a language that the model does not know.
+    """
+    Runtime(threads=threads)  # checks it
+    folder = locate(model)
+    manifest = Manifest.read(folder)
+    if manifest.exported and device in ("auto", "cpu"):
+        return Parser(
+            manifest,
+            Splitter.read(folder / TOKENIZER, manifest.architecture.window),
+            OnnxBackend(folder),
+            threads=threads or core_count(),
+            any_language=any_language,
+        )
+    with needs_train_extra(f"the model {model}" if not manifest.exported else f"device {device}"):
+        import torch
+
+        from rstray.models.model import Model
+
+        loaded = Model.load(folder)
+    if threads:
+        torch.set_num_threads(threads)
+    loaded.place(device)
+    return loaded.parser(any_language=any_language)
+
+
+def locate(model: str | os.PathLike[str]) -> Path:
+    """The local folder of a model, which is downloaded if need be."""
+    if isinstance(model, str) and model in _BUNDLED_NAMES:
+        return BUNDLED / model
+    name = os.fspath(model)
+    if storage.is_s3(name):
+        return _fetch(name)
+    path = Path(name).expanduser()
+    if path.exists():
+        return path / "model" if (path / "model" / MANIFEST).exists() else path  # a training run
+    if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or path.parent.exists():
+        raise ModelError(
+            f"no model {name!r}: give fast, accurate, a folder, s3://... or a hub name"
+        )
+    import huggingface_hub
+
+    try:
+        huggingface_hub.hf_hub_download(name, MANIFEST)  # so that no other kind of model downloads
+        return Path(huggingface_hub.snapshot_download(name))
+    except (OSError, ValueError, huggingface_hub.errors.EntryNotFoundError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise ModelError(f"{name} is neither a folder nor an rstray hub model: {reason}") from error
+
+
+def portable(runtime: Runtime) -> Runtime:
+    """The same settings for a Ray worker, which has another working folder and one core."""
+    local = runtime.model not in _BUNDLED_NAMES and os.path.exists(
+        os.path.expanduser(runtime.model)
+    )
+    model = str(locate(runtime.model).resolve()) if local else runtime.model
+    return replace(runtime, model=model, threads=runtime.threads or 1)
+
+
+@contextmanager
+def needs_train_extra(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _TRAIN_EXTRA:
+            raise
+        raise ModelError(
+            f"{subject} needs the train extra ({error.name} is missing): "
+            "in the rstray checkout, run pip install '.[train]'"
+        ) from error
+
+
+def _fetch(uri: str) -> Path:
+    """Copy a model from S3 into the user's cache, once for each version of it."""
+    manifest = storage.read(storage.join(uri, MANIFEST))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rstray"
+    folder = cache / hashlib.sha256(manifest).hexdigest()[:24]
+    if not folder.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            draft = Path(scratch, uri.rstrip("/").rpartition("/")[2].strip(".") or "model")
+            draft.mkdir()
+            (draft / MANIFEST).write_bytes(manifest)
+            with suppress(json.JSONDecodeError, KeyError):  # reading the folder reports these
+                for name in json.loads(manifest)["checksums"]:
+                    (draft / Path(name).name).write_bytes(storage.read(storage.join(uri, name)))
+            Manifest.read(draft)
+            with suppress(OSError):  # another worker was first
+                draft.rename(folder)
+    return folder

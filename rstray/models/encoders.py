@@ -1,0 +1,89 @@
+"""Loading Hugging Face encoders, and putting LoRA adapters on them."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from tokenizers import Tokenizer
+from torch import nn
+
+from rstray.core.errors import ModelError, UsageError
+from rstray.inference.manifest import Architecture
+
+
+def load_tokenizer(name: str) -> Tokenizer:
+    tokenizer: Tokenizer = _from_hub(transformers.AutoTokenizer, name).backend_tokenizer
+    return tokenizer
+
+
+def load_transformer(architecture: Architecture, config_folder: Path | None = None) -> Any:
+    """The pretrained encoder, with an adapter if asked for; or an empty one of a stored shape."""
+    config = _from_hub(transformers.AutoConfig, str(config_folder or architecture.encoder))
+    for key, value in config.to_dict().items():
+        if isinstance(value, float) and re.search(r"(attention|attn).*drop", key):
+            setattr(config, key, 0.0)
+    positions = getattr(config, "max_position_embeddings", -1)
+    if config_folder:
+        transformer = transformers.AutoModel.from_config(config, dtype=torch.float32)
+    else:
+        transformer = _from_hub(
+            transformers.AutoModel, architecture.encoder, config=config, dtype=torch.float32
+        )
+    # RoBERTa's family counts positions from its padding index.
+    positions -= getattr(getattr(transformer, "embeddings", None), "padding_idx", -1) + 1
+    if 0 < positions < architecture.window:
+        raise UsageError(f"{architecture.encoder} reads {positions} tokens at most: lower --window")
+    if getattr(transformer, "pooler", None) is not None:
+        transformer.pooler = None
+    if architecture.lora_rank:
+        _add_adapter(transformer, architecture)
+    return transformer
+
+
+def _add_adapter(transformer: Any, architecture: Architecture) -> None:
+    import peft  # takes seconds to import
+
+    layers = {
+        name: int(found[1])
+        for name, module in transformer.named_modules()
+        if isinstance(module, nn.Linear) and (found := re.search(r"\.(\d+)\.", name))
+    }
+    if not layers:
+        raise UsageError(f"{architecture.encoder} has no linear layers for LoRA to adapt")
+    lowest = max(layers.values()) + 1 - architecture.lora_layers if architecture.lora_layers else 0
+    rank = architecture.lora_rank
+    targets = [name for name, layer in layers.items() if layer >= lowest]
+    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
+    peft.inject_adapter_in_model(config, transformer)
+
+
+def _from_hub(loader: Any, name: str, **options: Any) -> Any:
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # it lists the pretraining head that we leave out
+    try:
+        return loader.from_pretrained(name, **options)
+    except (OSError, ValueError) as error:
+        reason = str(error).partition("\n")[0]
+        raise ModelError(f"cannot load the encoder {name}: {reason}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+def pick_device(name: str) -> torch.device:
+    """`auto` is CUDA where there is a GPU, else the CPU."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise UsageError(f"unknown device {name!r}: use auto, cpu, cuda or cuda:N")
+    if name != "cpu" and not torch.cuda.is_available():
+        raise UsageError("torch sees no CUDA device here: use --device cpu")
+    return torch.device(name)
+
+
+def has_fast_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))

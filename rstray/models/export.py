@@ -1,0 +1,221 @@
+"""Export to ONNX with an int8 encoder.
+
+The graphs hold no weights. They point into the folder's safetensors file, so the one copy serves
+ONNX Runtime and, for a GPU or for fine-tuning, torch.
+"""
+
+import copy
+import json
+import logging
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnxscript.optimizer
+import torch
+import transformers
+from onnxscript import ir
+from torch import Tensor, nn
+from transformers import masking_utils
+
+from rstray.inference.manifest import WEIGHTS
+from rstray.models.model import Model
+from rstray.models.stages import stages
+from rstray.models.weights import Int8Embedding, Int8Linear, quantised
+
+_ATTENTION = "rstray_onnx"
+_OPSET = 23  # the first with an attention operator
+
+
+def write_exported(model: Model, folder: Path) -> None:
+    """Fill an empty folder with the exported model."""
+    shape = replace(model.manifest.architecture, lora_rank=0, lora_layers=0)
+    network = copy.deepcopy(model.network).cpu().float().eval().requires_grad_(False)
+    network.encoder.bf16 = False
+    transformer = network.encoder.transformer
+    _merge_adapter(transformer)
+    if network.encoder.input_shapes is None:  # only a model without an adapter has these
+        size = transformer.get_input_embeddings().embedding_dim
+        network.encoder.input_shapes = nn.Embedding.from_pretrained(
+            torch.zeros(network.encoder.shapes.num_embeddings, size)
+        )
+    plain = Model(replace(model.manifest, architecture=shape), model.splitter, network)
+    examples = _examples(plain)
+    _quantise(transformer)
+    plain.write_files(folder, quantised(network.state_dict()))
+
+    transformers.AttentionInterface.register(_ATTENTION, _attention)
+    transformers.AttentionMaskInterface.register(_ATTENTION, _attention_mask)
+    if transformer._supports_attention_backend:
+        transformer.set_attn_implementation(_ATTENTION)
+    lstm: Any = network.heads.context.lstm
+    lstm.forward = partial(_lstm, lstm)
+    for name, function in stages(network).items():
+        graph = _trace(_Stage(network, function), *examples[name])
+        _point_at_weights(graph, folder / WEIGHTS)
+        (folder / f"{name}.onnx").write_bytes(graph.SerializeToString())
+    plain.manifest.write(folder)
+
+
+class _Stage(nn.Module):
+    def __init__(self, network: nn.Module, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.network, self.function = network, lambda *inputs: function(*inputs)
+
+    def forward(self, *inputs: Tensor) -> Any:
+        return self.function(*inputs)
+
+
+def _lstm(lstm: nn.LSTM, inputs: Tensor) -> tuple[Tensor, None]:
+    """ONNX's LSTM. Torch's own export of a stacked one fixes the sequence length."""
+
+    def stacked(kind: str, layer: int) -> Tensor:
+        both = torch.stack([getattr(lstm, f"{kind}_l{layer}{way}") for way in ("", "_reverse")])
+        input_gate, forget, cell, output = both.chunk(4, 1)
+        return torch.cat([input_gate, output, forget, cell], 1)
+
+    for layer in range(lstm.num_layers):
+        bias = torch.cat([stacked("bias_ih", layer), stacked("bias_hh", layer)], 1)
+        inputs = torch.onnx.ops.symbolic(
+            "LSTM",
+            (inputs, stacked("weight_ih", layer), stacked("weight_hh", layer), bias),
+            {"direction": "bidirectional", "hidden_size": lstm.hidden_size},
+            dtype=inputs.dtype,
+            shape=(inputs.shape[0], 2, 1, lstm.hidden_size),
+            version=_OPSET,
+        ).reshape(-1, 1, 2 * lstm.hidden_size)
+    return inputs, None
+
+
+def _merge_adapter(transformer: nn.Module) -> None:
+    for name, module in list(transformer.named_modules()):
+        if hasattr(module, "lora_A"):
+            adapted: Any = module
+            adapted.merge()
+            transformer.set_submodule(name, adapted.get_base_layer())
+
+
+def _quantise(transformer: nn.Module) -> None:
+    for name, module in list(transformer.named_modules()):
+        if type(module) is nn.Linear:
+            transformer.set_submodule(name, Int8Linear(module))
+        elif type(module) is nn.Embedding:
+            transformer.set_submodule(name, Int8Embedding(module))
+
+
+def _attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    scaling: float | None = None,
+    **_: Any,
+) -> tuple[Tensor, None]:
+    """ONNX's fused attention. The transposes undo the caller's, and cancel in the graph."""
+    output = torch.onnx.ops.attention(
+        *(part.transpose(1, 2).flatten(2) for part in (query, key, value)),
+        attention_mask,
+        q_num_heads=query.shape[1],
+        kv_num_heads=key.shape[1],
+        scale=scaling,
+    )[0]
+    return output, None
+
+
+def _attention_mask(*, mask_function: Any, **options: Any) -> Tensor | None:
+    """A lone window has no padding, so only layers that look at part of it need a mask."""
+    if mask_function is masking_utils.bidirectional_mask_function:
+        return None
+    mask: Tensor = masking_utils.eager_mask(mask_function=mask_function, **options)
+    return mask
+
+
+def _examples(model: Model) -> dict[str, tuple[tuple[Tensor, ...], int]]:
+    """Inputs for each stage, and the axis along which their sizes vary."""
+    width = model.manifest.architecture.width
+    edus, counts = torch.zeros(7, width), torch.arange(8)[:, None].repeat(1, 3)
+    tables = stages(model.network)["context"](edus, counts)
+
+    def indices(*size: int) -> Tensor:
+        return torch.ones(size, dtype=torch.int64)
+
+    return {
+        "encoder": ((indices(1, 9), indices(1, 9)), 1),
+        "pooler": ((torch.zeros(9, width), indices(5, 2)), 0),
+        "context": ((edus, counts), 0),
+        "move": ((*tables[:2], counts, indices(5, 4)), 0),
+        "label": ((*tables[2:], counts, indices(5, 3)), 0),
+    }
+
+
+def _trace(stage: _Stage, inputs: tuple[Tensor, ...], axis: int) -> onnx.ModelProto:
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                stage.eval(),
+                inputs,
+                dynamic_shapes=(tuple({axis: torch.export.Dim.DYNAMIC} for _ in inputs),),
+                opset_version=_OPSET,
+                optimize=False,
+                verbose=False,
+            )
+    finally:
+        logger.setLevel(level)
+    assert program is not None
+    # While they are inputs, the optimiser cannot fold weights into new constants or merge them.
+    graph = program.model.graph
+    stored = stage.state_dict().keys()
+    weights = [graph.initializers.pop(name) for name in list(graph.initializers) if name in stored]
+    for weight in weights:
+        weight.const_value = None
+    graph.inputs.extend(weights)
+    onnxscript.optimizer.optimize(program.model)
+    for node in graph:
+        node.metadata_props.clear()  # stack traces, with this machine's paths
+    proto: onnx.ModelProto = ir.to_proto(program.model)
+    del proto.graph.value_info[:], proto.graph.metadata_props[:]
+    return proto
+
+
+def _point_at_weights(model: onnx.ModelProto, path: Path) -> None:
+    """Turn the inputs that are weights into references to the safetensors file."""
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        base = file.tell()
+    graph, kinds = model.graph, onnx.TensorProto
+
+    def refer(key: str, name: str) -> None:
+        stored = header[key]
+        kind = {"F32": kinds.FLOAT, "I8": kinds.INT8}[stored["dtype"]]
+        tensor = graph.initializer.add(name=name, dims=stored["shape"], data_type=kind)
+        start, end = stored["data_offsets"]
+        tensor.data_location = kinds.EXTERNAL
+        place = {"location": WEIGHTS, "offset": base + start, "length": end - start}
+        for field, value in place.items():
+            tensor.external_data.add(key=field, value=str(value))
+
+    used = {name for node in graph.node for name in node.input}
+    for entry in list(graph.input):
+        name, key = entry.name, entry.name.removeprefix("network.")
+        if key not in header:
+            continue
+        graph.input.remove(entry)
+        if name not in used:
+            continue
+        if header[key]["dtype"] == "I8" and entry.type.tensor_type.elem_type == kinds.FLOAT:
+            # Stored in int8 only to save space: the runtime widens it once, on loading.
+            rows, wide, scale = (f"{name}.{part}" for part in ("rows", "wide", "scale"))
+            refer(key, rows)
+            refer(f"{key}_scale", scale)
+            graph.node.insert(0, onnx.helper.make_node("Mul", [wide, scale], [name]))
+            graph.node.insert(0, onnx.helper.make_node("Cast", [rows], [wide], to=kinds.FLOAT))
+        else:
+            refer(key, name)

@@ -1,0 +1,79 @@
+"""How weights are stored: int8 or half precision in one safetensors file, under torch's names."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+# On x86 without VNNI, two products of an 8-bit input and a weight are added in 16 bits.
+# Weights within 64 cannot overflow that: 2 * 255 * 64 < 2**15.
+_LINEAR_LIMIT = 64
+
+
+def _quantise(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
+    scale = rows.detach().abs().amax(1).clamp(min=1e-12) / limit
+    return (rows.detach() / scale[:, None]).round().to(torch.int8), scale
+
+
+class Int8Linear(nn.Module):
+    """A linear layer as ONNX Runtime's fused int8 kernel. It can only be exported, not run."""
+
+    weight_columns: Tensor
+    weight_scale: Tensor
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        rows, scale = _quantise(linear.weight, _LINEAR_LIMIT)
+        self.register_buffer("weight_columns", rows.T.contiguous())
+        self.register_buffer("weight_scale", scale)
+        self.bias = linear.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.onnx.ops.symbolic(
+            "com.microsoft::DynamicQuantizeMatMul",
+            (inputs, self.weight_columns, self.weight_scale, None, self.bias),
+            dtype=inputs.dtype,
+            shape=(*inputs.shape[:-1], len(self.weight_scale)),
+            version=1,
+        )
+
+
+class Int8Embedding(nn.Module):
+    weight: Tensor
+    weight_scale: Tensor
+
+    def __init__(self, embedding: nn.Embedding) -> None:
+        super().__init__()
+        rows, scale = _quantise(embedding.weight, 127)
+        self.register_buffer("weight", rows)
+        self.register_buffer("weight_scale", scale[:, None])
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return F.embedding(ids, self.weight).float() * F.embedding(ids, self.weight_scale)
+
+
+def halved(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A trained folder's weights. Biases and norms are small, and stay as they are."""
+    return {name: weight.half() if weight.ndim > 1 else weight for name, weight in weights.items()}
+
+
+def quantised(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """An exported folder's weights: the matrices that compute in float32 are stored in int8 too."""
+    stored = dict(weights)
+    for name, weight in weights.items():
+        if weight.is_floating_point() and weight.ndim == 2 and min(weight.shape) > 1:
+            stored[name], scale = _quantise(weight, 127)
+            stored[f"{name}_scale"] = scale[:, None]
+    return stored
+
+
+def restored(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Weights for the torch network, from either kind of folder."""
+    weights = dict(stored)
+    for key, tensor in stored.items():
+        if tensor.dtype == torch.int8:
+            name = key.removesuffix("_columns")
+            rows = weights.pop(key) if name == key else weights.pop(key).T
+            weights[name] = rows * weights.pop(f"{name}_scale").reshape(-1, 1)
+    return weights
