@@ -1,0 +1,3 @@
+from rstray.cli.main import main
+
+raise SystemExit(main())

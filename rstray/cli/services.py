@@ -1,0 +1,67 @@
+"""`bulk` and `serve`, which run on Ray."""
+
+import sys
+import time
+from argparse import Namespace
+from typing import Any
+
+from rstray import storage
+from rstray.cli import options
+from rstray.core.runtime import Runtime
+from rstray.core.views import Views
+from rstray.distributed.job import BULK_FORMATS, Job
+from rstray.formats.rows import Columns
+
+_LOG_EVERY_SECONDS = 10
+
+
+def register(commands: Any) -> None:
+    parser = options.command(commands, "bulk", bulk)
+    options.add_inputs(parser)
+    parser.add_argument("-o", "--out", required=True, help="folder or s3:// prefix for the parts")
+    parser.add_argument("--to", choices=BULK_FORMATS, help=f"default: {BULK_FORMATS[0]}")
+    options.add_keep_edus(parser)
+    for settings in (Runtime, Job, Views):
+        options.add_settings(parser, settings)
+
+
+def bulk(arguments: Namespace) -> int:
+    """Parse many documents on Ray Data, into part files. The same command resumes."""
+    from tqdm import tqdm
+
+    from rstray.distributed import bulk, ledger
+
+    job = Job(
+        **options.given(arguments, Job),
+        columns=options.get_settings(arguments, Columns),
+        runtime=options.get_settings(arguments, Runtime),
+        views=options.get_settings(arguments, Views),
+    )
+    bar, logged = None, float("-inf")
+
+    def show(progress: bulk.Progress) -> None:
+        nonlocal bar, logged
+        done = progress.parsed + progress.failed
+        if sys.stderr.isatty():
+            if bar is None:
+                bar = tqdm(total=progress.total, initial=done, unit=" documents", leave=False)
+            bar.update(done - bar.n)
+        elif time.monotonic() - logged > _LOG_EVERY_SECONDS:  # a job's log gets whole lines
+            logged = time.monotonic()
+            options.say(f"{done:,} of {progress.total:,} documents done")
+
+    try:
+        result = bulk.run(job, show)
+    finally:
+        if bar is not None:
+            bar.close()
+    out = storage.absolute(job.out)
+    if result.skipped_files:
+        options.say(f"left out {result.skipped_files:,} file(s) of other formats")
+    options.say(
+        f"{result.parsed:,} documents in {out}, {result.failed:,} failed"
+        + (f" (reasons in {storage.join(out, ledger.FAILED)})" if result.failed else "")
+        + (f"; {result.kept:,} were done already" if result.kept else "")
+        + f"; {result.words:,} words in {result.seconds:.0f} s"
+    )
+    return 1 if result.failed else 0

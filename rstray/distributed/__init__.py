@@ -1,0 +1,1 @@
+"""Scheduling on Ray. The functions that it schedules also work without it."""

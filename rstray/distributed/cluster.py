@@ -1,0 +1,90 @@
+"""Joining the Ray cluster that we are in or are given, or starting a private one."""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rstray.core.errors import UsageError
+
+_OBJECT_STORE_BYTES = 512 << 20  # bounds how far readers run ahead of the model
+_TOKEN = secrets.token_hex(32)  # Ray reads a process's token once, so later clusters share it
+
+
+@contextmanager
+def connected(address: str = "") -> Iterator[bool]:
+    """Yields whether the cluster is our own. Ray is left as it was found."""
+    import ray
+
+    address = address or os.environ.get("RAY_ADDRESS", "")  # `ray job submit` sets it
+    if ray.is_initialized():
+        yield False
+    elif address.startswith(("http://", "https://", "ray://")):
+        raise UsageError(
+            f"{address} is not a cluster's own address: use `ray job submit`, or unset RAY_ADDRESS"
+        )
+    elif address and address != "local":
+        try:
+            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            raise UsageError(f"cannot join the Ray cluster at {address}: {error}") from error
+        try:
+            yield False
+        finally:
+            ray.shutdown()
+    else:
+        with _embedded():
+            yield True
+
+
+@contextmanager
+def _embedded() -> Iterator[None]:
+    """Loopback only, behind a token, with no usage report and no query to a cloud's metadata."""
+    import ray
+    from ray._private import ray_constants
+
+    variables = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, the node is then 127.0.0.1
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
+    }
+    clustered, real_home = ray_constants.ENABLE_RAY_CLUSTER, str(Path.home())
+    with tempfile.TemporaryDirectory() as home, _environment(variables):
+        # Unless this file is in its home, the head asks the metadata services who hosts it.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        ray_constants.ENABLE_RAY_CLUSTER = False  # the first variable, as read at import
+        options: dict[str, Any] = {
+            "include_dashboard": False,
+            "logging_level": logging.ERROR,
+            "log_to_driver": False,
+            "object_store_memory": _OBJECT_STORE_BYTES,
+            "runtime_env": {"env_vars": {"HOME": real_home}},
+        }
+        try:
+            # The children must still find packages that were installed under the real home.
+            with _environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
+                ray.init(address="local", **options)
+            yield
+        finally:
+            ray.shutdown()
+            ray_constants.ENABLE_RAY_CLUSTER = clustered
+
+
+@contextmanager
+def _environment(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
