@@ -10,6 +10,7 @@ from rstray.cli import options
 from rstray.core.runtime import Runtime
 from rstray.core.views import Views
 from rstray.distributed.job import BULK_FORMATS, Job
+from rstray.distributed.serving.service import Service
 from rstray.formats.rows import Columns
 
 _LOG_EVERY_SECONDS = 10
@@ -23,6 +24,25 @@ def register(commands: Any) -> None:
     options.add_keep_edus(parser)
     for settings in (Runtime, Job, Views):
         options.add_settings(parser, settings)
+
+    parser = options.command(commands, "serve", serve)
+    parser.add_argument(
+        "--allow",
+        action="append",
+        metavar="s3://BUCKET/PREFIX",
+        help="let requests read and write under this prefix (default: none)",
+    )
+    for settings in (Service, Runtime):
+        options.add_settings(parser, settings)
+
+
+def serve(arguments: Namespace) -> int:
+    """Parse over HTTP on Ray Serve, with a page that draws the tree."""
+    from rstray.distributed.serving.deployments import run
+
+    runtime = options.get_settings(arguments, Runtime)
+    run(Service(**options.given(arguments, Service), runtime=runtime), options.say)
+    return 0
 
 
 def bulk(arguments: Namespace) -> int:

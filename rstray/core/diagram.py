@@ -55,7 +55,7 @@ def svg(document: Document) -> str:
     )
 
 
-def viewer(document: Document) -> str:
+def _viewer(document: Document) -> str:
     """The diagram above its text, as HTML for the viewer's script to bring to life."""
     paragraphs: list[list[str]] = []
     for text, opens in zip(document.edu_texts, document.openings()[1], strict=True):
@@ -74,16 +74,12 @@ def viewer(document: Document) -> str:
 
 def page(document: Document) -> str:
     """One HTML file that fetches nothing."""
-    return html_page(document.id or "Discourse tree", viewer(document))
-
-
-def html_page(title: str, body: str, script: str = "") -> str:
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<link rel="icon" href="data:,"><title>{_safe(title)}</title>'
+        f'<link rel="icon" href="data:,"><title>{_safe(document.id or "Discourse tree")}</title>'
         f"<style>{_asset('viewer.css')}</style></head>\n"
-        f"<body>{body}<script>{_asset('viewer.js')}{script}</script></body></html>\n"
+        f"<body>{_viewer(document)}<script>{_asset('viewer.js')}</script></body></html>\n"
     )
 
 

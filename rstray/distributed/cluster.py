@@ -17,8 +17,8 @@ _TOKEN = secrets.token_hex(32)  # Ray reads a process's token once, so later clu
 
 
 @contextmanager
-def connected(address: str = "") -> Iterator[bool]:
-    """Yields whether the cluster is our own. Ray is left as it was found."""
+def connected(address: str = "", cpus: int | None = None) -> Iterator[bool]:
+    """Yields whether the cluster is our own, with `cpus` slots. Ray is left as it was found."""
     import ray
 
     address = address or os.environ.get("RAY_ADDRESS", "")  # `ray job submit` sets it
@@ -30,7 +30,7 @@ def connected(address: str = "") -> Iterator[bool]:
         )
     elif address and address != "local":
         try:
-            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+            _init(address)
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise UsageError(f"cannot join the Ray cluster at {address}: {error}") from error
         try:
@@ -38,12 +38,12 @@ def connected(address: str = "") -> Iterator[bool]:
         finally:
             ray.shutdown()
     else:
-        with _embedded():
+        with _embedded(cpus):
             yield True
 
 
 @contextmanager
-def _embedded() -> Iterator[None]:
+def _embedded(cpus: int | None) -> Iterator[None]:
     """Loopback only, behind a token, with no usage report and no query to a cloud's metadata."""
     import ray
     from ray._private import ray_constants
@@ -61,19 +61,38 @@ def _embedded() -> Iterator[None]:
         ray_constants.ENABLE_RAY_CLUSTER = False  # the first variable, as read at import
         options: dict[str, Any] = {
             "include_dashboard": False,
-            "logging_level": logging.ERROR,
-            "log_to_driver": False,
+            "num_cpus": cpus,
             "object_store_memory": _OBJECT_STORE_BYTES,
             "runtime_env": {"env_vars": {"HOME": real_home}},
         }
         try:
             # The children must still find packages that were installed under the real home.
             with _environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
-                ray.init(address="local", **options)
+                _init("local", **options)
             yield
         finally:
             ray.shutdown()
             ray_constants.ENABLE_RAY_CLUSTER = clustered
+
+
+def _init(address: str, **options: Any) -> None:
+    """Ray's core calls Ray Data's own way of starting actors an error, on the user's terminal.
+    So its log is turned down; and as it announces that too, start-up is heard only if it fails."""
+    import ray
+
+    level = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
+    terminal = os.dup(2)
+    with _environment(level), tempfile.TemporaryFile() as chatter:
+        os.dup2(chatter.fileno(), 2)
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        except Exception:
+            chatter.seek(0)
+            os.write(terminal, chatter.read())
+            raise
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
@@ -33,33 +34,27 @@ class Flow:
         import ray.data
 
         size = 1 + int(ray.cluster_resources().get("CPU", 0)) // _ACTORS_A_READER
-        self._data = self._data.map_batches(
+        return self._then(
             _apply,
             fn_args=[step],
-            batch_size=None,
-            batch_format="pyarrow",
             compute=ray.data.TaskPoolStrategy(size=size),
             num_cpus=0,
             max_retries=_RETRIES,
         )
-        return self
 
     def on_actors(self, step: Step, resources: dict[str, Any], *, first: int, most: int) -> Self:
         """Run a step on a pool of actors, each of which keeps its own copy of `step`."""
         import ray.data
 
-        self._data = self._data.map_batches(
+        return self._then(
             _Actor,
             fn_constructor_args=[step],
-            batch_size=None,
-            batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=max(1, first), max_size=most
             ),
             max_task_retries=_RETRIES,
             **resources,
         )
-        return self
 
     def results(self) -> Iterator[Any]:
         import ray
@@ -73,6 +68,15 @@ class Flow:
                 "workers keep dying, perhaps for lack of memory; what is finished is kept, "
                 f"and the same command resumes: {str(error).partition(chr(10))[0]}"
             ) from error
+
+    def _then(self, function: Any, **options: Any) -> Self:
+        with warnings.catch_warnings():
+            # This release has no other way to bound retries.
+            warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+            self._data = self._data.map_batches(
+                function, batch_size=1, batch_format="pyarrow", **options
+            )
+        return self
 
     @staticmethod
     def _quiet() -> None:

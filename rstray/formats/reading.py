@@ -84,7 +84,7 @@ def find_sources(
 ) -> tuple[list[Source], list[str]]:
     """The files to read, each once, and the names of those that folders hold in other formats.
 
-    What lies in `out` is not input, even where a folder holds it.
+    What lies in the folder `out` is not input, even where an input folder holds it.
     """
     found: dict[str, tuple[storage.File, str]] = {}
     skipped = []
@@ -100,7 +100,7 @@ def find_sources(
             found[files[0].location] = files[0], format or _SUFFIXES.get(suffix, "")
             continue
         usable = 0
-        others = [f for f in files if not f"{f.location}/".startswith(inside)]
+        others = [f for f in files if not f.location.startswith(inside)]
         for file in others or files:  # unless the output is written beside the input
             if _NOT_DOCUMENTS.isdisjoint(file.name.split("/")):
                 if (kind := format or _SUFFIXES.get(_split_name(file.name)[1], "")) in formats:

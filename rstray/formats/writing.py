@@ -79,8 +79,10 @@ class Writer:
 
         def save(batch: Iterable[Document], location: str) -> None:
             if storage.absolute(location) in inputs:
-                raise UsageError(f"{location} is an input, and would be overwritten")
-            if not (first := list(islice(batch := iter(batch), 1))) and _exists(location):
+                raise UsageError(f"{location} is among the inputs: write somewhere else")
+            if not (first := list(islice(batch := iter(batch), 1))) and storage.has_content(
+                location
+            ):
                 raise UsageError(f"no documents to write, so {location} is left as it was")
             with storage.writing(location) as stream:
                 self.to_stream(chain(first, batch), stream)
@@ -122,13 +124,6 @@ def choose_format(out: str, format: str | None) -> str:
     ):
         raise UsageError(f"cannot write {suffix} files: use {', '.join(OUTPUT_FORMATS)}")
     return format or format_of(out) or "jsonl"
-
-
-def _exists(location: str) -> bool:
-    if storage.is_s3(location):
-        folder, _, name = location.rpartition("/")
-        return name in storage.names(folder)
-    return os.path.isfile(location) and os.path.getsize(location) > 0
 
 
 def _file_name(id: str, taken: dict[str, int]) -> str:

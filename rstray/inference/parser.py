@@ -46,7 +46,7 @@ class Parser:
     ) -> None:
         self.manifest = manifest
         self._splitter, self._backend, self._threads = splitter, backend, threads
-        self._languages = () if any_language else manifest.languages
+        self.languages = () if any_language else manifest.languages  # text in any other is refused
 
     @property
     def labels(self) -> tuple[tuple[str, str], ...]:
@@ -104,10 +104,10 @@ class Parser:
     def read(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Reading:
         """Run the encoder over a document that is not blank, and segment it."""
         _check_size(len(document.text), MAX_CHARACTERS, "characters")
-        if language := foreign_language(document.text, self._languages):
+        if language := foreign_language(document.text, self.languages):
             raise DocumentError(
                 f"the text seems to be in the language '{language}', and the model knows "
-                f"{', '.join(self._languages)}: use another model, or override with "
+                f"{', '.join(self.languages)}: use another model, or override with "
                 "--any-language (any_language=True)"
             )
         tokens = self._splitter.tokens(document.text)

@@ -35,6 +35,13 @@ def names(folder: str) -> set[str]:
     return {file.name for file in _store(folder).walk(folder)}
 
 
+def has_content(location: str) -> bool:
+    if not is_s3(location):
+        return os.path.isfile(location) and os.path.getsize(location) > 0
+    file = _store(location).describe(location)
+    return bool(file and file.size)
+
+
 def reading(file: File) -> BinaryIO:
     """A buffered stream that can seek, unless the file is a pipe."""
     stream: BinaryIO = _store(file.location).reading(file)

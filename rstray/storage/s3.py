@@ -30,12 +30,17 @@ _REMEDIES = {
 _lock = threading.Lock()
 
 
+def describe(uri: str) -> File | None:
+    """The object of exactly this name, which sorts first among those that start with it."""
+    bucket, key = _split(uri)
+    first = next(_list(uri, bucket, key, key.rpartition("/")[0], first_only=True), None)
+    return first if first and first.location == uri else None
+
+
 def find(pattern: str) -> list[File]:
+    if file := describe(pattern):
+        return [file]
     bucket, key = _split(pattern)
-    # The exact key sorts first among those that start with it.
-    for file in _list(pattern, bucket, key, key.rpartition("/")[0], first_only=True):
-        if file.location == pattern:
-            return [file]
     files = list(walk(pattern))
     if not files and (literal := re.split(r"[*?[]", key)[0]) != key:
         listed = _list(pattern, bucket, literal, literal.rpartition("/")[0])

@@ -1,0 +1,1 @@
+"""The HTTP service: one ingress in front of autoscaled model replicas."""

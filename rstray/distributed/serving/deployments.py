@@ -1,0 +1,182 @@
+"""The service on Ray Serve. A Serve config imports `build`; `rstray serve` calls `run`."""
+
+import asyncio
+import importlib
+import logging
+import os
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import ray
+from ray import serve
+
+from rstray.core.errors import RstrayError, UsageError
+from rstray.core.threads import core_count
+from rstray.distributed.cluster import connected
+from rstray.distributed.flow import model_resources
+from rstray.distributed.serving.gate import Gate
+from rstray.distributed.serving.orders import Order, Result, fulfil
+from rstray.distributed.serving.service import KEY_VARIABLE, LONG, Refusal, Service, is_loopback
+from rstray.inference.manifest import Manifest
+from rstray.loading import load, locate, portable
+
+_NAME = "rstray"
+_UNBOUNDED = 100_000  # the gate limits the queue, so that Serve's own limits never hold one up
+_LONG_THREADS = 3
+_GRACE_SECONDS = 300
+_QUIET = {"enable_access_log": False, "log_level": "WARNING"}
+
+
+class Replica:
+    """Short requests are batched on one thread. Long ones run beside them, on others."""
+
+    def __init__(self, service: Service, private: bool) -> None:
+        _listen_privately(private)
+        self._parser = load(**vars(service.runtime))
+        self._short, self._long = ThreadPoolExecutor(1), ThreadPoolExecutor(_LONG_THREADS)
+
+    async def fulfil(self, order: Order) -> list[Result] | RstrayError:
+        if order.size <= LONG and not order.output:
+            result: list[Result] | RstrayError = await self._batched(order)
+            return result
+        return (await self._on(self._long, [order]))[0]
+
+    async def ready(self) -> bool:
+        return True
+
+    # A batch is whatever came while the last one ran, so a lone request does not wait.
+    @serve.batch(max_batch_size=8, batch_wait_timeout_s=0)
+    async def _batched(self, orders: list[Order]) -> list[list[Result] | RstrayError]:
+        return await self._on(self._short, orders)
+
+    async def _on(
+        self, pool: ThreadPoolExecutor, orders: list[Order]
+    ) -> list[list[Result] | RstrayError]:
+        return await asyncio.get_running_loop().run_in_executor(pool, fulfil, self._parser, orders)
+
+
+class _Replicas:
+    """The model replicas, as the ingress sees them."""
+
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+
+    async def fulfil(self, order: Order) -> list[Result]:
+        for _ in range(2):  # once more if its replica dies; parsing twice does no harm
+            try:
+                result: list[Result] | RstrayError = await self._handle.fulfil.remote(order)
+            except ray.exceptions.RayActorError:
+                continue
+            if isinstance(result, RstrayError):
+                raise result
+            return result
+        raise Refusal(503, "a replica died while it worked on this request: try again")
+
+    async def ready(self) -> bool:
+        try:
+            return bool(await asyncio.wait_for(self._handle.ready.remote(), 2))
+        except (TimeoutError, ray.exceptions.RayActorError):
+            return False
+
+    async def count(self) -> int:
+        status = await asyncio.to_thread(serve.status)
+        deployments = status.applications[serve.get_replica_context().app_name].deployments
+        return int(deployments[Replica.__name__].replica_states.get("RUNNING", 0))
+
+
+@serve.ingress()
+class Ingress:
+    def __init__(self, service: Service, manifest: Manifest, replicas: Any, private: bool) -> None:
+        _listen_privately(private)
+        self._gate = Gate(service, os.environ.get(KEY_VARIABLE, ""))
+        self._manifest, self._replicas = manifest, _Replicas(replicas)
+
+    def __serve_build_asgi_app__(self) -> Any:
+        from rstray.distributed.serving.api import create_app
+
+        return create_app(self._gate, self._manifest, self._replicas)
+
+    async def drain(self) -> None:
+        """Refuse new requests, and wait for those in flight."""
+        self._gate.closed = True
+        while self._gate.waiting.total():
+            await asyncio.sleep(0.05)
+
+
+def build(args: Mapping[str, Any]) -> Any:
+    """The application for `serve deploy`, from its config's `args`."""
+    return application(Service.from_dict(args), embedded=False)
+
+
+def application(service: Service, *, embedded: bool) -> Any:
+    service = replace(service, runtime=portable(service.runtime))
+    manifest = Manifest.read(locate(service.runtime.model))
+    resources, room = model_resources(service.runtime, embedded)
+    service = replace(service, max_replicas=service.max_replicas or max(room, service.min_replicas))
+    shared: dict[str, Any] = {
+        "max_ongoing_requests": _UNBOUNDED,
+        "graceful_shutdown_timeout_s": _GRACE_SECONDS,
+        "graceful_shutdown_wait_loop_s": 0.5,
+        "health_check_period_s": 2,
+        "logging_config": _QUIET,
+    }
+    scaling = {
+        "min_replicas": service.min_replicas,
+        "max_replicas": service.max_replicas,
+        "target_ongoing_requests": 1.5,
+        "upscale_delay_s": 1,
+        "downscale_delay_s": service.idle_seconds,
+        "look_back_period_s": 3,
+        "metrics_interval_s": 1,
+    }
+    replica: Any = serve.deployment(
+        ray_actor_options=resources, autoscaling_config=scaling, **shared
+    )
+    ingress: Any = serve.deployment(ray_actor_options={"num_cpus": 0}, **shared)
+    replicas = replica(Replica).bind(service, embedded)
+    return ingress(Ingress).bind(service, manifest, replicas, embedded)
+
+
+def run(service: Service, say: Callable[[str], None]) -> None:
+    """Serve on a private Ray until SIGTERM or SIGINT, then finish the requests in flight."""
+    if not is_loopback(service.host) and not os.environ.get(KEY_VARIABLE):
+        raise UsageError(f"to listen on {service.host}, set {KEY_VARIABLE} to a long random key")
+    family = socket.AF_INET6 if ":" in service.host else socket.AF_INET
+    try:
+        socket.create_server((service.host, service.port), family=family).close()
+    except OSError as error:
+        raise UsageError(f"cannot listen on {service.host}:{service.port}: {error}") from error
+    load(**vars(service.runtime))  # in a replica, a bad model would fail slowly, three times over
+    threads = service.runtime.threads or 1
+    most = service.max_replicas or max(service.min_replicas, core_count() // threads)
+    service, stop = replace(service, max_replicas=most), threading.Event()
+    logging.getLogger("ray.serve").disabled = True
+    with connected("local", cpus=threads * (most + service.job_workers)):
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stop.set())
+        http = {"host": service.host, "port": service.port}
+        serve.start(http_options=http, logging_config=_QUIET)
+        ingress = serve.run(application(service, embedded=True), name=_NAME)
+        host = f"[{service.host}]" if family == socket.AF_INET6 else service.host
+        say(f"serving on http://{host}:{service.port}")
+        stop.wait()
+        with suppress(TimeoutError):
+            ingress.drain.remote().result(timeout_s=_GRACE_SECONDS)
+        time.sleep(1)  # for the proxy to send the last answers
+
+
+def _listen_privately(private: bool) -> None:
+    """Each replica's internal gRPC port is on all addresses, and Ray has no setting for it."""
+    if private:
+        replica: Any = importlib.import_module("ray.serve._private.replica")
+        add_port = replica.add_port_to_grpc_server
+        replica.add_port_to_grpc_server = lambda server, address: add_port(
+            server, address.replace("[::]", "127.0.0.1")
+        )

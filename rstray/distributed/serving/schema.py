@@ -1,0 +1,86 @@
+"""The bodies and query options of the HTTP interface."""
+
+from dataclasses import fields
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+from rstray.core.document import Document, Edu, Failure
+from rstray.core.errors import DocumentError
+from rstray.core.tree import Node
+from rstray.core.views import Views
+from rstray.formats.writing import OUTPUT_FORMATS
+
+_STRICT = ConfigDict(extra="forbid")
+
+
+class Text(BaseModel):
+    """A document: its text, its EDUs, or both."""
+
+    model_config = _STRICT
+    id: str | int | None = None
+    text: str | None = Field(None, examples=["Although it rained, we left."])
+    edus: list[str] | None = Field(None, description="kept exactly", examples=[None])
+
+
+class Stored(BaseModel):
+    """An S3 object; or a prefix, which starts a background job."""
+
+    model_config = _STRICT
+    input: str
+    output: str | None = Field(None, description="without it, an object's tree is the answer")
+
+
+class _Options(BaseModel):
+    model_config = _STRICT
+    to: Literal[OUTPUT_FORMATS] | None = Field(None, description="default: the record")  # type: ignore[valid-type]
+    any_language: bool = Field(False, description="do not refuse a language that the model lacks")
+
+
+def _model_of(row: Any) -> Any:
+    """The JSON object that a named tuple becomes."""
+    columns: Any = {name: (kind, ...) for name, kind in row.__annotations__.items()}
+    return create_model(row.__name__, __doc__=row.__doc__, **columns)
+
+
+_VIEWS: Any = {
+    field.name: (field.type, Field(field.default, description=field.metadata["help"]))
+    for field in fields(Views)
+}
+Options: Any = create_model("Options", __base__=_Options, **_VIEWS)
+Record: Any = create_model(
+    "Record",
+    id=(str, ...),
+    text=(str, ...),
+    edus=(list[_model_of(Edu)], ...),  # type: ignore[misc]
+    nodes=(list[_model_of(Node)], ...),  # type: ignore[misc]
+)
+
+
+def to_item(value: Any) -> Document | Failure:
+    """Each member of a list is checked alone, so that it fails alone."""
+    id = value.get("id") if isinstance(value, dict) else None
+    id = str(id) if isinstance(id, str | int) else ""
+    try:
+        body = Text.model_validate(value)
+        "".join([id, body.text or "", *(body.edus or ())]).encode()
+        if body.edus is not None:
+            return Document.from_edus(body.edus, id=id, text=body.text)
+        if body.text is None:
+            raise DocumentError("give `text`, `edus` or `input`")
+        return Document(id=id, text=body.text)
+    except ValidationError as error:
+        return Failure(id, explain(error.errors()))
+    except UnicodeEncodeError:
+        return Failure("", "not valid Unicode: it has half of a surrogate pair")
+    except DocumentError as error:
+        return Failure(id, str(error))
+
+
+def explain(errors: Any) -> str:
+    """Pydantic's findings in one line, without the input that they would echo."""
+    return "; ".join(
+        f"{'.'.join(str(part)[:40] for part in error['loc']) or 'body'}: {error['msg']}"
+        + (f" ({error['ctx']['error']})" if error["type"] == "json_invalid" else "")
+        for error in errors[:3]
+    )

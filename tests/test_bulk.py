@@ -1,0 +1,156 @@
+import gzip
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import (
+    BIN,
+    PROSE,
+    ROOT,
+    RSTRAY,
+    SENTENCE,
+    family,
+    listening_addresses,
+    ray_head,
+    records,
+    running,
+    wait_until,
+    write_lines,
+)
+
+import rstray
+from rstray.distributed import bulk
+from rstray.distributed.cluster import connected
+from rstray.distributed.job import Job
+
+pytestmark = pytest.mark.ray
+
+
+def articles(path, count):
+    # Spaces cost the model nothing, and make several parts out of little text.
+    rows = [{"id": f"a{n}", "text": f"Part {n}.\n\n{PROSE}" + " " * 30_000} for n in range(count)]
+    return write_lines(path, rows)
+
+
+def trees(*locations):
+    return sorted((d.id, d.text, d.edus, d.nodes) for d in rstray.read(*locations))
+
+
+@pytest.fixture
+def expected(cli, tmp_path):
+    """What `rstray parse` makes of the same inputs."""
+
+    def parse(*inputs):
+        cli("parse", *inputs, "-o", tmp_path / "expected.jsonl")
+        return trees(tmp_path / "expected.jsonl")
+
+    return parse
+
+
+class TestOnOneCluster:
+    @pytest.fixture(scope="class", autouse=True)
+    def cluster(self, s3):
+        with connected(cpus=2):
+            yield
+
+    def test_mixed_inputs_then_reruns(self, cli, expected, tmp_path):
+        (source := tmp_path / "in").mkdir()
+        out = tmp_path / "out"
+        articles(source / "many.jsonl", 12)
+        (source / "é b.txt").write_text(SENTENCE)
+        (source / "bad.jsonl.gz").write_bytes(gzip.compress(b'{oops\n{"text": "Hi", "year": 1}\n'))
+        pq.write_table(pa.table({"text": ["One", None], "year": [2.5, None]}), source / "t.parquet")
+        status, _, messages = cli("bulk", source, "-o", out)
+        assert status == 1
+        assert f"15 documents in {out}, 2 failed" in messages
+        assert trees(out) == expected(source)
+        assert len(parts := list(out.glob("part-*"))) > 2
+        assert set(pq.read_table(out)["year"].to_pylist()) == {None, 1, 2.5}
+        failures = [
+            row for path in (out / "_failed").iterdir() for row in records(path.read_text())
+        ]
+        assert sorted(row["id"] for row in failures) == ["bad:1", "t:2"]
+
+        parts.pop().unlink()
+        stamps = [part.stat().st_mtime_ns for part in parts]
+        (source / "new.txt").write_text("New text.")
+        assert f"16 documents in {out}, 2 failed" in cli("bulk", source, "-o", out)[2]
+        assert "18 were done already" in cli("bulk", source, "-o", out)[2]
+        assert stamps == [part.stat().st_mtime_ns for part in parts]
+        assert trees(out) == expected(source)
+
+        assert "another `to`" in cli("bulk", source, "-o", out, "--to", "jsonl")[2]
+        assert "not among these inputs" in cli("bulk", source / "new.txt", "-o", out)[2]
+        (source / "new.txt").write_text("Changed text.")
+        assert "has changed" in cli("bulk", source, "-o", out)[2]
+
+    def test_from_s3_to_s3_with_views(self, cli, s3, bucket, parser):
+        for index in range(5):
+            s3.put_object(Bucket=bucket, Key=f"in/é {index}.txt", Body=SENTENCE.encode())
+        out = f"s3://{bucket}/out"
+        assert cli("bulk", f"s3://{bucket}/in", "-o", out, "--find", "all", "--summary", 2)[0] == 0
+        found = list(rstray.read(out))
+        assert [document.id for document in found] == [f"é {index}" for index in range(5)]
+        assert all(document.nodes == parser(SENTENCE).nodes for document in found)
+        assert found[0].extra["relations"][0]["nuclei"][0]["text"] == found[0].extra["summary"]
+
+    def test_a_killed_actor_s_part_is_done_again(self, expected, tmp_path):
+        @dataclass(frozen=True, kw_only=True)
+        class Fragile(Job):
+            def process(self, parser, items):
+                if not os.path.exists(marker := f"{tmp_path}/died"):
+                    open(marker, "w").close()
+                    os._exit(1)
+                return super().process(parser, items)
+
+        source, reports = articles(tmp_path / "in.jsonl", 8), []
+        job = Fragile(inputs=[str(source)], out=str(tmp_path / "out"), to="jsonl", workers=1)
+        bulk.run(job, lambda progress: reports.append(progress.parsed))
+        assert (tmp_path / "died").exists()
+        assert reports == [0, 5, 8]
+        assert trees(tmp_path / "out") == expected(source)
+
+
+def test_the_embedded_cluster_is_private_and_a_killed_run_resumes(expected, tmp_path):
+    source, out, home = tmp_path / "in.jsonl", tmp_path / "out", tmp_path / "home"
+    write_lines(source, [{"text": "\n\n".join([PROSE] * 20)}] * 60)
+    home.mkdir()
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    environment["HOME"] = str(home)
+    command = [*RSTRAY, "bulk", source, "-o", out, "--workers", 1]
+    with running(command, tmp_path / "log", env=environment) as driver:
+        wait_until(lambda: list(out.glob("part-*")))
+        assert wait_until(lambda: listening_addresses(driver)) == {"127.0.0.1"}
+        members = family(driver)
+        [head] = [member.environ() for member in members if member.name() == "gcs_server"]
+        assert (head["RAY_AUTH_MODE"], head["RAY_USAGE_STATS_ENABLED"]) == ("token", "0")
+        assert os.path.exists(f"{head['HOME']}/ray_bootstrap_config.yaml")
+        driver.kill()
+        for survivor in psutil.wait_procs(members, timeout=20)[1]:
+            survivor.kill()
+    stamps = {part: part.stat().st_mtime_ns for part in out.glob("part-*")}
+    with running(command, tmp_path / "log", env=environment) as driver:
+        assert driver.wait() == 0
+    assert all("documents" in line for line in (tmp_path / "log").read_text().splitlines())
+    assert stamps == {part: part.stat().st_mtime_ns for part in stamps}
+    assert len(list(out.glob("part-*"))) > len(stamps)
+    assert trees(out) == expected(source)
+    assert not (home / ".ray").exists()
+
+
+def test_the_job_entry_point_runs_under_ray_job_submit(s3, bucket, expected, tmp_path):
+    s3.upload_file(str(articles(tmp_path / "in.jsonl", 10)), bucket, "in/a.jsonl")
+    source, out = f"s3://{bucket}/in", f"s3://{bucket}/out"
+    with ray_head(tmp_path) as (url, environment):
+        submit = [BIN / "ray", "job", "submit", "--address", url, "--working-dir", ROOT / "jobs"]
+        submit += ["--", "python", "parse.py", source, "-o", out]
+        done = subprocess.run(submit, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert f"10 documents in {out}, 0 failed" in done.stdout
+    assert trees(out) == expected(source)
+    assert json.loads(rstray.storage.read(f"{out}/_manifest.json"))["format_version"] == 1

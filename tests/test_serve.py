@@ -1,0 +1,275 @@
+import base64
+import http.client
+import io
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+import requests
+from support import (
+    BIN,
+    PROSE,
+    ROOT,
+    RSTRAY,
+    SENTENCE,
+    family,
+    free_port,
+    listening_addresses,
+    ray_head,
+    running,
+    wait_until,
+)
+
+import rstray
+from rstray.formats.writing import OUTPUT_FORMATS
+
+pytestmark = pytest.mark.ray
+BOOK = "\n\n".join([PROSE] * 400)
+
+
+class Server:
+    def __init__(self, process, port, log):
+        self.process, self.port, self.log = process, port, log
+        self.url = f"http://127.0.0.1:{port}"
+
+    def get(self, path, **options):
+        return requests.get(self.url + path, timeout=120, **options)
+
+    def post(self, body, path="/parse", headers=None, **params):
+        return requests.post(
+            self.url + path, json=body, params=params, headers=headers, timeout=300
+        )
+
+    def metric(self, name, **options):
+        return float(re.search(rf"^{name} (.*)", self.get("/metrics", **options).text, re.M)[1])
+
+
+@contextmanager
+def serving(folder, *options, **variables):
+    port, log = free_port(), folder / "serve.log"
+    environment = {k: v for k, v in os.environ.items() if k != "RSTRAY_API_KEY"} | variables
+    with running([*RSTRAY, "serve", "--port", port, *options], log, env=environment) as process:
+        wait_until(lambda: "serving on" in log.read_text() or process.poll() is not None)
+        assert process.poll() is None, log.read_text()
+        yield Server(process, port, log)
+
+
+@pytest.fixture(scope="module")
+def server(s3, tmp_path_factory):
+    s3.create_bucket(Bucket="served")
+    options = ["--max-replicas", 2, "--idle-seconds", 4, "--queue", 6, "--max-body-mb", 1]
+    options += ["--allow", "s3://served/in", "--allow", "s3://served/out/"]
+    with serving(tmp_path_factory.mktemp("serve"), *options) as started:
+        yield started
+
+
+def test_the_record_is_the_one_that_python_gives(server, parser):
+    assert server.post({"text": PROSE}).json() == parser(PROSE).to_dict()
+    assert server.post({"text": PROSE}, "/segment").json() == parser.segment(PROSE).to_dict()
+    edus = ["We", "left early."]
+    assert server.post({"edus": edus}).json() == parser.from_edus(edus).to_dict()
+    assert server.post({"text": ""}).json()["edus"] == []
+
+
+def test_in_a_list_a_bad_document_fails_alone(server):
+    found = server.post(
+        [{"id": 1, "text": SENTENCE}, {"id": "b", "text": 5}, {"edus": [" "]}]
+    ).json()
+    assert (found[0]["id"], len(found[0]["nodes"])) == ("1", 1)
+    assert found[1] == {"id": "b", "error": "text: Input should be a valid string"}
+    assert "blank" in found[2]["error"]
+
+
+@pytest.mark.parametrize("format", [name for name in OUTPUT_FORMATS if name != "jsonl"])
+def test_every_format(server, format):
+    alone = server.post({"text": SENTENCE}, to=format).content
+    [member] = server.post([{"text": SENTENCE}], to=format).json()
+    if format == "parquet":
+        assert base64.b64decode(member["content"]) == alone
+        assert pq.read_table(io.BytesIO(alone))["text"].to_pylist() == [SENTENCE]
+    else:
+        assert member["content"] == alone.decode()
+        assert b"Although" in alone
+
+
+def test_views_and_the_language_override(server):
+    assert server.post({"text": SENTENCE}, summary=2).json()["summary"] == "we left."
+    body = {
+        "text": "Паром отошёл поздно, потому что туман ещё не рассеялся, и мы остались на палубе."
+    }
+    assert "language" in server.post(body).json()["detail"]
+    assert server.post(body, any_language=True).ok
+
+
+def test_the_model_describes_itself(server, parser):
+    assert server.get("/health").ok
+    assert server.get("/model").json()["languages"] == ["en"]
+    assert len(server.get("/labels").json()) == len(parser.labels)
+    assert {"Text", "Record"} <= server.get("/openapi.json").json()["components"]["schemas"].keys()
+    before = server.metric("rstray_words_total")
+    server.post({"text": SENTENCE})
+    assert server.metric("rstray_words_total") == before + 5
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "cause"),
+    [
+        ("/parse", b'{"text": "a', "JSON"),
+        ("/parse", b"{}", "give `text`"),
+        ("/parse", b'{"txt": "a"}', "txt"),
+        ("/parse", b'"a"', "body"),
+        ("/parse", b'{"text": "\\ud800"}', "nicode"),
+        ("/parse", b'{"text": "\xff"}', "body"),
+        ("/parse", b"[" * 100_000, "body"),
+        ("/parse", b'{"input": 5}', "input"),
+        ("/parse?to=pdf", b'{"text": "a"}', "to"),
+        ("/parse?chunks=-1", b'{"text": "a"}', "positive"),
+        ("/segment?to=dis", b'{"text": "a"}', "needs a tree"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_gets_a_4xx_that_names_the_cause(server, path, body, cause):
+    answer = requests.post(server.url + path, body, headers={"Content-Type": "application/json"})
+    assert answer.status_code in (400, 422)
+    assert cause in answer.json()["detail"]
+
+
+def test_an_oversized_body_is_refused_before_it_is_sent(server):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+    connection.request("POST", "/parse", headers={"Content-Length": str(10**9)})
+    assert connection.getresponse().status == 413
+    assert requests.post(f"{server.url}/parse", iter([b" " * (2**20 + 1)])).status_code == 413
+
+
+def test_without_a_key_only_localhost_is_served(server):
+    assert wait_until(lambda: listening_addresses(server.process)) == {"127.0.0.1"}
+    assert server.post({"text": "Hi"}, headers={"Host": "rebound.example"}).status_code == 403
+
+
+def test_an_object_on_s3(server, s3, parser):
+    s3.put_object(Bucket="served", Key="in/é a.txt", Body=SENTENCE.encode())
+    source, output = "s3://served/in/é a.txt", "s3://served/out/a.rs3"
+    assert server.post({"input": source}).json() == parser(SENTENCE).to_dict() | {"id": "é a"}
+    assert server.post({"input": source, "output": output}).json()["documents"] == 1
+    assert next(rstray.read(output)).nodes[0][:5] == parser(SENTENCE).nodes[0][:5]
+    assert server.post({"input": source, "output": source}).status_code == 422
+    assert server.post({"input": "s3://served/in/none"}).status_code == 404
+
+
+@pytest.mark.parametrize(
+    "uri",
+    ["s3://served/in-secret/a.txt", "s3://served/in/../a.txt", "s3://served/in*", "s3://served"]
+    + ["s3://other/in/a.txt", "s3://served/in//a", str(ROOT / "README.md"), "file:///a.txt", "-"],
+)
+def test_nothing_outside_the_allowed_prefixes_is_touched(server, uri):
+    assert server.post({"input": uri}).status_code == 403
+    assert server.post({"input": "s3://served/in/a.txt", "output": uri}).status_code == 403
+
+
+def test_a_prefix_is_a_background_job(server, s3):
+    for index in range(3):
+        s3.put_object(Bucket="served", Key=f"in/many/{index}.txt", Body=SENTENCE.encode())
+    answer = server.post({"input": "s3://served/in/many", "output": "s3://served/out/many"})
+    assert answer.status_code == 202
+
+    def ended():
+        status = server.get(answer.headers["Location"]).json()
+        return status["status"] in ("done", "failed") and status
+
+    assert wait_until(ended).items() >= {"status": "done", "total": 3, "parsed": 3}.items()
+    assert [len(document.nodes) for document in rstray.read("s3://served/out/many")] == [1] * 3
+    assert server.get("/jobs/none").status_code == 404
+
+
+def test_a_long_document_does_not_hold_up_short_ones(server):
+    wait_until(lambda: server.metric("rstray_replicas") == 1)
+    with ThreadPoolExecutor(1) as pool:
+        long = pool.submit(server.post, {"text": BOOK})
+        wait_until(lambda: server.metric("rstray_in_flight") == 1)
+        assert all(server.post({"text": SENTENCE}).ok for _ in range(5))
+        assert not long.done()
+        assert long.result().ok
+
+
+def test_overload_sheds_scales_up_survives_a_kill_and_scales_down(server, parser):
+    wait_until(lambda: server.metric("rstray_replicas") == 1)
+    stop, answers = threading.Event(), []
+
+    def client(number):
+        text = f"Part {number}.\n\n{PROSE}"
+        wanted = parser(text).to_dict()
+        for _ in range(3000):
+            answer = server.post({"text": text})
+            answers.append((answer.status_code, answer.headers.get("Retry-After")))
+            assert not answer.ok or answer.json() == wanted
+            if stop.wait(0.05 if answer.ok else 0.5):
+                break
+
+    def replicas():
+        return [p for p in family(server.process) if ":rstray:Replica" in " ".join(p.cmdline())]
+
+    with ThreadPoolExecutor(24) as pool:
+        clients = [pool.submit(client, number) for number in range(24)]
+        try:
+            wait_until(lambda: server.metric("rstray_replicas") == 2)
+            victim = wait_until(replicas)[0]
+            victim.kill()
+            wait_until(lambda: len(set(replicas()) - {victim}) == 2)
+        finally:
+            stop.set()
+        for done in clients:
+            done.result()
+    assert set(answers) == {(200, None), (503, "1")}
+    wait_until(lambda: server.metric("rstray_replicas") == 1)
+
+
+def test_the_page_draws_what_is_pasted(server, page):
+    page.goto(server.url)
+    page.fill("textarea", "Although <b>it</b> rained, we left.")
+    page.click("button")
+    prose = page.frame_locator("iframe").locator(".prose")
+    assert prose.inner_text() == "Although <b>it</b> rained, we left."
+    page.fill("textarea", "x " * 600_000)
+    page.click("button")
+    wait_until(lambda: page.inner_text("#message"))
+
+
+def test_a_key_is_demanded_text_is_not_logged_and_sigterm_finishes_requests(tmp_path):
+    key, logs = {"Authorization": "Bearer sesame"}, tempfile.TemporaryDirectory()
+    with logs as folder, serving(tmp_path, RSTRAY_API_KEY="sesame", RAY_TMPDIR=folder) as server:
+        assert server.get("/health").ok
+        assert server.post({"text": "Hi"}).status_code == 401
+        assert server.post({"text": "Hi"}, headers={"X-API-Key": "wrong"}).status_code == 401
+        assert server.post({"input": "s3://served/in/a"}, headers=key).status_code == 403
+        assert server.post({"text": ["harbour"]}, headers=key).status_code == 422
+        with ThreadPoolExecutor(1) as pool:
+            answer = pool.submit(server.post, {"text": BOOK}, headers=key)
+            wait_until(lambda: server.metric("rstray_in_flight", headers=key) == 1)
+            server.process.send_signal(signal.SIGTERM)
+            assert answer.result().json()["text"] == BOOK
+        assert server.process.wait(120) == 0
+        assert server.log.read_text() == f"serving on {server.url}\n"
+        written = [path for path in Path(folder).rglob("*") if path.is_file()]
+        assert written
+        assert not any(b"harbour" in path.read_bytes() for path in written)
+
+
+def test_the_config_deploys_the_same_application(parser, tmp_path):
+    port = free_port()
+    config = (ROOT / "jobs/serve.yaml").read_text().replace("8000", str(port))
+    (tmp_path / "serve.yaml").write_text(config)
+    with ray_head(tmp_path) as (url, environment):
+        deploy = [BIN / "serve", "deploy", "--address", url, tmp_path / "serve.yaml"]
+        subprocess.run(deploy, env=environment, check=True, capture_output=True)
+        server = Server(None, port, None)
+        wait_until(lambda: server.get("/health").ok)
+        assert json.loads(server.post({"text": PROSE}).text) == parser(PROSE).to_dict()

@@ -1,0 +1,168 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from support import PROSE, SENTENCE, STORY, documents, shape, write_lines
+
+import rstray
+from rstray.core import metrics
+from rstray.inference.manifest import Decoding, Manifest
+from rstray.loading import locate
+
+torch = pytest.importorskip("torch")
+
+from rstray.formats.reading import find_sources  # noqa: E402
+from rstray.models.model import Model  # noqa: E402
+from rstray.training import calibration, parsing, passages, perturbation  # noqa: E402
+
+
+@pytest.fixture
+def train(cli, treebank):
+    def run(out, *options):
+        status, printed, messages = cli(
+            "train", "parser", "--train", treebank, "--dev", treebank, "-o", out, *options
+        )
+        return json.loads(printed) if status == 0 else messages
+
+    return run
+
+
+@pytest.fixture
+def small(tiny_encoder):
+    return lambda family="bert": ["--encoder", tiny_encoder(family), "--window", 24, "--width", 32]
+
+
+def test_a_model_learns_its_documents_and_its_export_agrees(cli, train, small, treebank, tmp_path):
+    scores = train(
+        tmp_path / "run", *small(), "--epochs", 60, "--encoder-lr", 3e-3, "--head-lr", 5e-3
+    )
+    assert (scores["seg"], scores["full_fine"]) == (100, 100)
+    status, report, _ = cli("export", tmp_path / "run", "-o", tmp_path / "int8", "--dev", treebank)
+    assert (status, json.loads(report)["after"]["full_fine"]) == (0, 100)
+    for model in ("run", "int8"):
+        parsed = rstray.load(tmp_path / model)(STORY.text)
+        assert [node[:5] for node in parsed.nodes] == [node[:5] for node in STORY.nodes]
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("roberta", ["--lora-rank", 2, "--lora-layers", 1]),
+        ("modernbert", ["--lora-rank", 2]),
+        ("distilbert", []),
+        ("xlnet", []),
+    ],
+)
+def test_other_encoders_and_adapters_train_and_export(cli, train, small, tmp_path, family, options):
+    assert "seg" in train(
+        tmp_path / "run", *small(family), "--epochs", 2, "--encoder-lr", 0.01, *options
+    )
+    assert cli("export", tmp_path / "run", "-o", tmp_path / "int8")[0] == 0
+    trained, exported = rstray.load(tmp_path / "run"), rstray.load(tmp_path / "int8")
+    reading = trained.read(rstray.Document(text=PROSE))  # many windows, of unlike lengths
+    again = exported.read(reading.document, keep_edus=True)
+    assert np.abs(reading.edus - again.edus).mean() < 0.03
+    assert exported.build(again).has_tree
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(train, small, tmp_path, monkeypatch):
+    options = [*small(), "--epochs", 3]
+    train(tmp_path / "whole", *options)
+    calls, loss = iter(range(4)), parsing.ParsingTask.loss
+
+    def fragile(*arguments):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return loss(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(parsing.ParsingTask, "loss", fragile)
+        patch.setattr("rstray.training.loop._SAVE_EVERY_SECONDS", 0)
+        train(tmp_path / "broken", *options)
+    assert torch.load(tmp_path / "broken/checkpoint.pt")["progress"]["step"] == 4
+    train(tmp_path / "broken", *options)
+    whole, broken = (torch.load(tmp_path / run / "checkpoint.pt") for run in ("whole", "broken"))
+    torch.testing.assert_close(whole["weights"], broken["weights"], rtol=0, atol=0)
+    assert "another seed" in train(tmp_path / "broken", *options, "--seed", 1)
+
+
+def test_bad_settings_and_occupied_folders_are_refused(cli, train, small, tmp_path):
+    assert "at least 1" in train(tmp_path / "a", "--epochs", 0)
+    assert "lower --window" in train(tmp_path / "a", *small(), "--window", 500)
+    assert "cannot load the encoder" in train(tmp_path / "a", "--encoder", tmp_path / "none")
+    (notes := tmp_path / "a" / "notes.txt").write_text("mine")
+    assert "not empty" in train(tmp_path, *small())
+    assert "not a model's" in cli("export", "fast", "-o", notes.parent)[2]
+    assert notes.read_text() == "mine"
+
+
+def test_the_shipped_folder_also_runs_in_torch(parser):
+    in_torch = Model.load(locate("fast")).parser()
+    assert metrics.score([(parser(SENTENCE), in_torch(SENTENCE))])["full_fine"] == 100
+    reading = parser.read(rstray.Document(text=PROSE))
+    assert np.abs(in_torch.read(reading.document, keep_edus=True).edus - reading.edus).mean() < 0.1
+    assert shape(in_torch.build(reading))[1][0][:5] == parser.build(reading).nodes[0][:5]
+
+
+def test_fine_tuning_the_shipped_model_on_another_inventory(cli, tmp_path):
+    relabelled = STORY.to_dict()
+    relabelled["nodes"] = [node | {"relation": "grund"} for node in relabelled["nodes"]]
+    path = write_lines(tmp_path / "trees.jsonl", [relabelled])
+    arguments = ["--train", path, "--dev", path, "--start", "fast", "--epochs", 1]
+    assert cli("train", "parser", *arguments, "-o", tmp_path / "run")[0] == 0
+    tuned = rstray.load(tmp_path / "run")
+    assert tuned.manifest.languages == ("en",)
+    assert tuned(SENTENCE).edu_texts == ["Although it rained,", "we left."]
+    assert tuned(SENTENCE).nodes[0].relation == "grund"
+
+
+def test_without_torch_the_message_names_the_extra():
+    code = "import sys; sys.modules['torch'] = None; from rstray.cli.main import main; exit(main())"
+    for arguments in (["parse", "-", "--model", "accurate"], ["export", "fast", "-o", "x"]):
+        command = [sys.executable, "-c", code, *arguments]
+        done = subprocess.run(command, input="Hi", capture_output=True, text=True)
+        assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+        assert "train extra" in done.stderr
+
+
+def test_calibration_finds_a_known_overconfidence(monkeypatch):
+    outcomes = [(0.9, n < 700) for n in range(1000)] + [(0.5, n < 300) for n in range(1000)]
+    monkeypatch.setattr(metrics, "confidence_outcomes", lambda _: outcomes)
+    fitted = calibration.calibrated(Decoding(), [])
+    after = calibration.calibrate(np.array([0.9, 0.5]), fitted.slope, fitted.intercept)
+    assert after == pytest.approx([0.7, 0.3], abs=0.01)
+
+
+@given(documents(words=("İt rained,", "“So?”", "—", "We left.")))
+def test_perturbations_keep_the_labels(parsed):
+    for change in perturbation.PERTURBATIONS:
+        changed = change(parsed)
+        assert (changed.edus, changed.nodes) == (parsed.edus, parsed.nodes)
+    assert not any(mark in perturbation.transcript(parsed).text for mark in ",.?W")
+
+
+def test_passages_are_shared_evenly_and_repeatably(tmp_path):
+    for name, count in {"small": 5, "large": 900, "larger": 2000}.items():
+        write_lines(tmp_path / f"{name}.jsonl", [{"text": PROSE}] * count)
+    sources, _ = find_sources([str(tmp_path)])
+    sample = passages.sample_passages(sources, 10_000, seed=1)
+    assert sample == passages.sample_passages(sources, 10_000, seed=1)
+    words = sum(len(p.text.split()) for p in sample if p.id.startswith("large:"))
+    assert words == pytest.approx(4800, abs=200)
+
+
+@pytest.mark.ray
+def test_a_student_learns_its_teacher_s_tree(cli, parser, tiny_encoder, treebank, tmp_path):
+    texts = write_lines(tmp_path / "texts.jsonl", [{"text": PROSE}])
+    rstray.write(parser(PROSE), dev := tmp_path / "dev.jsonl")
+    arguments = ["distill", "--teacher", "fast", "--text", texts, "--train", treebank, "--dev", dev]
+    arguments += ["--encoder", tiny_encoder(), "--window", 64, "--epochs", 80, "--gold-repeats", 0]
+    arguments += ["--encoder-lr", 5e-3, "--head-lr", 1e-3, "-o", tmp_path / "run"]
+    status, printed, _ = cli(*arguments)
+    assert status == 0
+    assert json.loads(printed)["full_fine"] > 60
+    assert Manifest.read(tmp_path / "run/model").labels == parser.labels
+    assert cli(*arguments)[:2] == (0, printed)

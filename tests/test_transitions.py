@@ -1,0 +1,64 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from support import all_trees, chain, documents
+
+from rstray import Node
+from rstray.core.transitions import Oracle, shift_reduce
+from rstray.inference.decoding import decode
+from rstray.inference.manifest import Architecture, Decoding, Manifest
+
+
+def replay(nodes, edu_count):
+    oracle = Oracle(nodes)
+    [tree] = shift_reduce(edu_count, lambda stacks: [oracle(stack) for stack in stacks])
+    return sorted(tree)
+
+
+@pytest.mark.parametrize("size", range(1, 8))
+def test_every_small_tree_replays(size):
+    for tree in all_trees(0, size):
+        assert replay([Node(*bracket, "NN", "x") for bracket in tree], size) == sorted(tree)
+
+
+@given(documents())
+def test_any_tree_replays(document):
+    assert replay(document.nodes, len(document.edus)) == sorted(n[:3] for n in document.nodes)
+
+
+def test_a_deep_tree_replays():
+    document = chain(5000)
+    assert replay(document.nodes, 5000) == sorted(node[:3] for node in document.nodes)
+
+
+def test_after_any_mistakes_the_oracle_saves_as_many_spans_as_can_be_saved():
+    size = 6
+
+    def run(moves, oracle=None):
+        given = iter(moves)
+        [tree] = shift_reduce(size, lambda s: [next(given, bool(oracle and oracle(s[0])))])
+        return {bracket[::2] for bracket in tree}
+
+    outcomes = {moves: run(moves) for moves in itertools.product([False, True], repeat=7)}
+    for tree in all_trees(0, size):
+        gold, oracle = {b[::2] for b in tree}, Oracle([Node(*b, "NN", "x") for b in tree])
+        for start in itertools.product([False, True], repeat=3):
+            best = max(len(gold & spans) for moves, spans in outcomes.items() if moves[:3] == start)
+            assert len(gold & run(start, oracle)) == best
+
+
+@pytest.mark.parametrize(("samples", "confidence"), [(1, 0.8), (32, 0.6)])
+def test_a_node_s_confidence_is_its_share_of_the_vote_times_its_label_s(samples, confidence):
+    labels = (("NS", "a"), ("SN", "b"))
+    manifest = Manifest(
+        architecture=Architecture(), labels=labels, decoding=Decoding(samples=samples)
+    )
+    nodes = decode(
+        3,
+        lambda views: [np.full((len(views), 1), np.log(3))],  # reduce three times out of four
+        lambda brackets: [np.tile([0.2, 0.8], (len(brackets), 1))],
+        manifest,
+    )
+    assert nodes == (Node(0, 2, 3, "SN", "b", 0.8), Node(0, 1, 2, "SN", "b", confidence))
