@@ -1,0 +1,34 @@
+"""The texts that the benchmarks time."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+import rstray
+
+
+def count_words(texts: Iterable[str]) -> int:
+    return sum(len(text.split()) for text in texts)
+
+
+def take(texts: Iterable[str], words: int) -> list[str]:
+    """The first texts that reach so many words."""
+    taken = []
+    for text in texts:
+        taken.append(text)
+        if (words := words - len(text.split())) <= 0:
+            break
+    return taken
+
+
+def articles(location: str) -> Iterator[str]:
+    return (document.text for document in rstray.read(location))
+
+
+def sentences(location: str) -> Iterator[str]:
+    for text in articles(location):
+        yield from re.split(r"(?<=[a-z]{2}\.)\s+(?=[A-Z])", text)
+
+
+def snippets(location: str, words: int) -> Iterator[str]:
+    for text in articles(location):
+        yield from re.findall(rf"(?:\S+\s+){{{words}}}", text)
