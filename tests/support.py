@@ -27,7 +27,8 @@ PROSE = (
     "passengers went below to get warm, and the café sold out of soup before we had cleared the "
     "harbour wall.\n\n"
     '"We\'ll still catch the train," the captain said, but nobody who had made the trip before '
-    "believed him. If the wind turns, the boat has to wait outside the port until the tide rises.\n\n"
+    "believed him. If the wind turns, the boat has to wait outside the port until the tide "
+    "rises.\n\n"
     "In the end we arrived on time."
 )
 LABELS = [("NS", "cause"), ("SN", "cause"), ("NN", "cause"), ("NN", "list"), ("SN", "purpose")]

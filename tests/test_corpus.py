@@ -1,6 +1,5 @@
 """Checks against the public data sets, which are not part of the project."""
 
-import gzip
 import io
 import json
 import subprocess
@@ -100,8 +99,8 @@ def test_disrpt_files_are_written_back_as_they_were(cli, data):
 
 def test_english_is_never_refused_and_other_languages_are(data):
     for path in [*data.glob("unlabelled/*"), data / "wikipedia/articles/enwiki-00.jsonl.gz"]:
-        for line in islice(gzip.open(path), 300):
-            assert foreign_language(json.loads(line)["text"], ["en"]) is None
+        for document in islice(rstray.read(path), 300):
+            assert foreign_language(document.text, ["en"]) is None
     for gold in rstray.read(data / "gum/train.jsonl"):
         assert not any(foreign_language(part, ["en"]) for part in gold.text.split("\n\n"))
     for path in data.glob("disrpt/*/*_dev.tok"):

@@ -99,14 +99,14 @@ def test_text_as_people_save_it_gives_the_same_tree(parser, text):
     ("text", "count"),
     [
         (
-            "# Plan\nwe leave early\n## Kit\n- a map\n- a torch that\n  still works\n1. go\n2) stop",
+            "# Plan\nwe leave early\n## Kit\n- a map\n- a torch that\n  works\n1. go\n2) stop",
             7,
         ),
         ("The first paragraph is one sentence.\nThe second paragraph is another one.", 2),
         ("Although it\nrained, we left.", 1),
         ("Name: Ada\nTown: Leeds\nYear: 1990", 3),
         (
-            "- the first item of this list is rather long\n- the second item of this list is as long",
+            "- the first item of this list is rather long\n- the second item is just about as long",
             2,
         ),
     ],

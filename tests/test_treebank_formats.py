@@ -26,7 +26,8 @@ def read_rs3(body, prologue=""):
         f'<rel name="{name}" type="{kind}"/>'
         for name, kind in [("a", "rst"), ("b", "rst"), ("list", "multinuc"), ("list", "rst")]
     )
-    xml = f"{prologue}<rst><header><relations>{relations}</relations></header><body>{body}</body></rst>"
+    header = f"<header><relations>{relations}</relations></header>"
+    xml = f"{prologue}<rst>{header}<body>{body}</body></rst>"
     return rs3.read(io.BytesIO(xml.encode()), "d")
 
 
@@ -125,6 +126,12 @@ def test_several_satellites_attach_nearest_first_and_a_headline_is_kept():
 def test_a_broken_rs3_file_names_its_defect(body, cause):
     with pytest.raises(DocumentError, match=cause):
         read_rs3(body)
+
+
+def test_a_dis_leaf_that_lost_its_fence_does_not_swallow_the_next():
+    text = Writer(format="dis").render(STORY).replace("packed,_!)", "packed,")
+    with pytest.raises(DocumentError, match="leaf 4 follows leaf 2"):
+        dis.read(io.BytesIO(text.encode()), "d")
 
 
 def test_xml_entities_are_never_resolved(tmp_path):

@@ -21,9 +21,9 @@ def command(commands: Any, name: str, run: Callable[[Namespace], int]) -> Argume
     return parser
 
 
-def add_settings(parser: ArgumentParser, settings: Any) -> None:
-    """One option for each field of a settings class that has help."""
-    for field in fields(settings):
+def add_settings(parser: ArgumentParser, *classes: Any) -> None:
+    """One option for each field that has help, in classes of settings."""
+    for field in (field for settings in classes for field in fields(settings)):
         if help := field.metadata.get("help"):
             flag = f"--{field.name.replace('_', '-')}"
             if isinstance(field.default, bool):

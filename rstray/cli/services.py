@@ -22,8 +22,7 @@ def register(commands: Any) -> None:
     parser.add_argument("-o", "--out", required=True, help="folder or s3:// prefix for the parts")
     parser.add_argument("--to", choices=BULK_FORMATS, help=f"default: {BULK_FORMATS[0]}")
     options.add_keep_edus(parser)
-    for settings in (Runtime, Job, Views):
-        options.add_settings(parser, settings)
+    options.add_settings(parser, Runtime, Job, Views)
 
     parser = options.command(commands, "serve", serve)
     parser.add_argument(
@@ -32,8 +31,7 @@ def register(commands: Any) -> None:
         metavar="s3://BUCKET/PREFIX",
         help="let requests read and write under this prefix (default: none)",
     )
-    for settings in (Service, Runtime):
-        options.add_settings(parser, settings)
+    options.add_settings(parser, Service, Runtime)
 
 
 def serve(arguments: Namespace) -> int:

@@ -67,8 +67,7 @@ def _add_recipe(parser: ArgumentParser) -> None:
         "--dev", nargs="+", default=[], help="default: the treebank's dev split, or a tenth of it"
     )
     parser.add_argument("-o", "--out", required=True, type=_local, help="the run's folder")
-    for settings in (Recipe, Architecture, Optimisation):
-        options.add_settings(parser, settings)
+    options.add_settings(parser, Recipe, Architecture, Optimisation)
 
 
 def _recipe(arguments: Namespace) -> Recipe:

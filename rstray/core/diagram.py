@@ -24,14 +24,11 @@ def svg(document: Document) -> str:
     branches = document.branches(nary=True) or [
         Branch(edu, edu + 1, 0, True, None, None) for edu in range(len(texts))
     ]
-    # Lines and arcs meet a span above its nucleus, or midway between its outer nuclei.
+    # Lines and arcs meet a span above its nucleus, or between its first two nuclei.
     anchors = {(edu, edu + 1): edu + 0.5 for edu in range(len(texts))}
-    nuclei: dict[tuple[int, int], list[float]] = {}
-    for branch in reversed(branches):
-        if below := nuclei.get(branch[:2]):
-            anchors[branch[:2]] = (below[0] + below[-1]) / 2
-        if branch.parent and branch.nucleus:
-            nuclei.setdefault(branch.parent[:3:2], []).append(anchors[branch[:2]])
+    for start, split, end, nuclearity, *_ in reversed(document.nodes):
+        nucleus = (start, split) if nuclearity == "NS" else (split, end)
+        anchors[start, end] = split if nuclearity == "NN" else anchors[nucleus]
     heads = tree.heads(document.nodes)
 
     groups, height = [], 0

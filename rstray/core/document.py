@@ -123,7 +123,9 @@ class Document:
                 text=record["text"],
                 edus=tuple(Edu(edu["start"], edu["end"]) for edu in record.get("edus") or ()),
                 nodes=tuple(
-                    Node(*(node[name] for name in Node._fields[:-1]), node.get("confidence"))
+                    Node._make(
+                        [*(node[name] for name in Node._fields[:-1]), node.get("confidence")]
+                    )
                     for node in record.get("nodes") or ()
                 ),
                 extra={key: value for key, value in record.items() if key not in RECORD_FIELDS},

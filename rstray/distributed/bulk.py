@@ -86,7 +86,9 @@ def _count(book: ledger.Ledger, progress: Progress) -> None:
 
 def _survey(job: Job, shards: list[Shard]) -> tuple[list[Shard], parquet.Types]:
     """Read the tables once, to fix their parts and one set of column types for all of them."""
-    surveyed = [(s._replace(part_rows=(len(s.sources),)), {}) for s in shards if s.simple]
+    surveyed = [
+        (s._replace(part_rows=(len(s.sources),)), parquet.Types()) for s in shards if s.simple
+    ]
     if tables := [shard for shard in shards if not shard.simple]:
         surveyed += Flow(tables).expand(partial(_survey_shard, job)).results()
     surveyed.sort(key=lambda pair: pair[0].number)

@@ -24,7 +24,7 @@ class Flow:
 
         self._quiet()
         items = [{"value": pickle.dumps(value)} for value in values]
-        self._data = ray.data.from_items(items, override_num_blocks=len(items))
+        self._data: Any = ray.data.from_items(items, override_num_blocks=len(items))
         context = self._data.context
         context.target_max_block_size = context.target_min_block_size = 1  # pass each value on
         context.enable_progress_bars = context.print_on_execution_start = False

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import BinaryIO
 
 from rstray.core.document import Document
@@ -12,7 +13,8 @@ from rstray.formats.text import one_line, read_text
 _DEEPEST_INDENT = 40  # beyond it, a deep tree's file would grow with the square of its size
 _ROLE = r"\(\s*(?P<role>Root|Nucleus|Satellite)\b"
 _PIECE = re.compile(
-    rf"\s*(?:{_ROLE}|\(\s*(?:span|leaf)[\s\d]+\)|\(\s*rel2par\s+(?P<relation>[^()]*)\)"
+    rf"\s*(?:{_ROLE}|\(\s*span[\s\d]+\)|\(\s*leaf\s+(?P<leaf>\d{{1,9}})\s*\)"
+    r"|\(\s*rel2par\s(?P<relation>[^()]*)\)"
     # Text may hold brackets and fences. Its true end is followed by the next node, or by nothing.
     r"|\(\s*text\s+_!(?P<text>.*?)_!\s*\)(?=\s*\)[\s)]*(?:\(\s*(?:Nucleus|Satellite)\s*\(|//|\Z))"
     r"|(?P<close>\))|//TT_ERR)",
@@ -37,6 +39,9 @@ def read(stream: BinaryIO, id: str) -> Document:
             raise DocumentError(f"line {line}: cannot read {rest[:30]!r}")
         pieces.append(piece)
         position = piece.end()
+    for before, leaf in pairwise(int(piece["leaf"]) for piece in pieces if piece["leaf"]):
+        if leaf != before + 1:
+            raise DocumentError(f"leaf {leaf} follows leaf {before}: check its text's _! fences")
     assembly = Assembly([piece["text"] for piece in pieces if piece["text"] is not None])
     stack, edus, binary = [_Open("file")], 0, True
     for piece in pieces:

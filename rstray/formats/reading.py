@@ -25,15 +25,16 @@ from rstray.formats.text import read_bytes, read_text
 
 Item = Document | Failure
 
-TABLES = ("jsonl", "json", "csv", "parquet")
+TABLES = ("jsonl", "csv", "parquet")
 TREES = ("rs3", "dis", "rsd")
 INPUT_FORMATS = ("text", *TABLES, *TREES, "tok", "conllu")
-ANNOTATED = ("jsonl", "json", "parquet", *TREES, "tok", "conllu")
+ANNOTATED = ("jsonl", "parquet", *TREES, "tok", "conllu")
 SPLITS = "splits.tsv"
 _SUFFIXES = {name: name for name in INPUT_FORMATS} | {
     "txt": "text",
     "md": "text",
     "markdown": "text",
+    "json": "jsonl",
     "ndjson": "jsonl",
     "tsv": "csv",
     "rs4": "rs3",
@@ -179,8 +180,7 @@ def _read_table(
     if source.format == "parquet":
         from rstray.formats.parquet import parquet_rows as rows  # pyarrow is slow to import
     else:
-        readers = {"jsonl": tables.jsonl_rows, "json": tables.json_rows, "csv": tables.csv_rows}
-        rows = readers[source.format]
+        rows = tables.csv_rows if source.format == "csv" else tables.json_rows
     for number, row in rows(stream, columns):
         id = columns.row_id(row) or f"{source.id}:{number}"
         try:

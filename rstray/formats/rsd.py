@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from rstray.core.document import Document
 from rstray.core.errors import DocumentError
-from rstray.formats.assembly import Assembly
+from rstray.formats.assembly import Assembly, Extent
 from rstray.formats.text import one_line, read_text
 
 
@@ -35,7 +35,7 @@ def read(stream: BinaryIO, id: str) -> Document:
         listed = label.endswith("_m")
         return int(height) if height.isdecimal() else 0, not listed, label if listed else ""
 
-    assembly, extents = Assembly([cells[1] for cells in rows]), {}
+    assembly, extents = Assembly([cells[1] for cells in rows]), dict[int, Extent]()
     for head in reversed(order):
         extent = (head, head + 1)
         # On each side the nearest must come first. Heights decide between the sides.

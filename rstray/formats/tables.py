@@ -19,24 +19,21 @@ _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _HEADER_SEARCH = 10  # rows; spreadsheets often have a title above the header
 
 
-def jsonl_rows(stream: BinaryIO, columns: Columns) -> Rows:
-    encoding = json.detect_encoding(stream.read(4))
+def json_rows(stream: BinaryIO, columns: Columns) -> Rows:
+    """JSON Lines, a list of objects, or one: each is found under the other's suffix."""
+    head = stream.read(256)
     stream.seek(0)
+    encoding = json.detect_encoding(head)
+    if re.match(r"\s*(\[\s*\{|\{\s*\n|\[\s*\]\s*$)", head.decode(encoding, "replace")):
+        value = _parse_json(read_text(stream))
+        yield from enumerate(value if isinstance(value, list) else [value], 1)
+        return
     lines = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
     for number, line in enumerate(iter(lambda: lines.readline(MAX_BYTES), ""), 1):
         if len(line) == MAX_BYTES:
             raise DocumentError(f"line {number} is over the limit of {MAX_BYTES >> 20} MiB")
         if line.strip():
             yield number, _parse_json(line.lstrip("\ufeff"))  # joined files keep their BOMs
-
-
-def json_rows(stream: BinaryIO, columns: Columns) -> Rows:
-    """One object, a list of them, or JSON Lines under this name, as Spark writes it."""
-    if starts_json_lines(stream):
-        yield from jsonl_rows(stream, columns)
-    else:
-        value = _parse_json(read_text(stream))
-        yield from enumerate(value if isinstance(value, list) else [value], 1)
 
 
 def starts_json_lines(stream: BinaryIO) -> bool:
@@ -84,7 +81,8 @@ def _find_header(text: str, columns: Columns) -> tuple[str, int]:
         for mark, rows in tops.items():
             if index < len(rows) and find_column(rows[index], columns.text_field) is not None:
                 return mark, index
-    columns.require_text(max((rows[0] for rows in tops.values()), key=len))
+    widest = max((rows[0] for rows in tops.values()), key=len)
+    columns.require_text(widest)
     raise DocumentError("a CSV file cannot hold EDUs alone: use JSON Lines")
 
 

@@ -22,8 +22,8 @@ def read_text(stream: BinaryIO) -> str:
     """The encoding that a BOM names, else UTF-8, else Windows-1252. Line ends stay as they are."""
     from bs4.dammit import UnicodeDammit
 
-    # With nothing to decode, it would log a warning.
-    data = read_bytes(stream) or ""
+    if not (data := read_bytes(stream)):
+        return ""
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 

@@ -49,7 +49,8 @@ def decode(edu_count: int, move: Scorer, label: Scorer, manifest: Manifest) -> t
         start, end = pending.pop()
         if end - start > 1:
             _, split, row = best[start, end]
-            nodes.append(Node(start, split, end, *manifest.labels[labels[row]], confidences[row]))
+            nuclearity, relation = manifest.labels[labels[row]]
+            nodes.append(Node(start, split, end, nuclearity, relation, confidences[row]))
             pending += [(split, end), (start, split)]
     return tuple(nodes)
 

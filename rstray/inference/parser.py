@@ -112,7 +112,7 @@ class Parser:
             )
         tokens = self._splitter.tokens(document.text)
         _check_size(len(tokens.ids), MAX_TOKENS, "tokens")
-        _check_size(np.count_nonzero(tokens.joints == Joint.PARAGRAPH), MAX_EDUS, "paragraphs")
+        _check_size(int(np.sum(tokens.joints == Joint.PARAGRAPH)), MAX_EDUS, "paragraphs")
         vectors, boundaries = self._backend.encode(self._splitter.windows(tokens), spread)
         edus = document.edus if keep_edus else _find_edus(document, tokens, boundaries)
         _check_size(len(edus), MAX_EDUS, "EDUs")

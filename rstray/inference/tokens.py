@@ -133,7 +133,7 @@ def edu_token_ranges(document: Document, tokens: Tokens) -> Ints:
     edus = np.array(document.edus, np.int64)
     last = np.maximum(np.searchsorted(starts, edus[:, 1]) - 1, 0)
     first = np.minimum(np.searchsorted(starts, edus[:, 0]), last)
-    return tokens.solid[np.stack([first, last], 1)]
+    return np.stack([tokens.solid[first], tokens.solid[last]], 1)
 
 
 def edu_counts(document: Document) -> Ints:

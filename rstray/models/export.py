@@ -64,7 +64,8 @@ def write_exported(model: Model, folder: Path) -> None:
 class _Stage(nn.Module):
     def __init__(self, network: nn.Module, function: Callable[..., Any]) -> None:
         super().__init__()
-        self.network, self.function = network, lambda *inputs: function(*inputs)
+        self.network = network
+        self.function = partial(function)  # a bare module would give its weights a second name
 
     def forward(self, *inputs: Tensor) -> Any:
         return self.function(*inputs)
@@ -117,8 +118,11 @@ def _attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     """ONNX's fused attention. The transposes undo the caller's, and cancel in the graph."""
+    queries, keys, values = (part.transpose(1, 2).flatten(2) for part in (query, key, value))
     output = torch.onnx.ops.attention(
-        *(part.transpose(1, 2).flatten(2) for part in (query, key, value)),
+        queries,
+        keys,
+        values,
         attention_mask,
         q_num_heads=query.shape[1],
         kv_num_heads=key.shape[1],

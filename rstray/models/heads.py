@@ -62,7 +62,8 @@ class Context(nn.Module):
         opens = counts[1:, 1:] - counts[:-1, 1:]
         closes = torch.cat([opens[1:], opens[:1]])  # the first EDU always opens, the last closes
         edus = self.dropout(edus) + 3 * self.openings(torch.cat([opens, closes], 1))
-        return self.dropout(edus + 2 * self.lstm(edus[:, None])[0][:, 0])
+        states: Tensor = self.dropout(edus + 2 * self.lstm(edus[:, None])[0][:, 0])
+        return states
 
 
 class SpanScorer(nn.Module):

@@ -21,7 +21,7 @@ def find(pattern: str) -> list[File]:
     if os.path.exists(pattern):
         return [_describe(pattern, os.path.basename(pattern))]
     root = os.path.dirname(re.split(r"[*?[]", pattern)[0]) or "."
-    files = []
+    files: list[File] = []
     for path in glob.glob(pattern, recursive=True):
         inside = walk(path, root) if os.path.isdir(path) else [_under(path, root)]
         files += inside

@@ -172,5 +172,6 @@ def export_model(name: str, out: Path, dev_inputs: Sequence[str] = ()) -> dict[s
 def _similarity(original: Parser, exported: Parser) -> float:
     """The mean cosine between the two models' EDU vectors."""
     reading = original.read(Document(text=_PROBE))
-    vectors = reading.edus, exported.read(reading.document, keep_edus=True).edus
-    return round(torch.cosine_similarity(*map(torch.from_numpy, vectors)).mean().item(), 4)
+    again = exported.read(reading.document, keep_edus=True)
+    cosines = torch.cosine_similarity(torch.from_numpy(reading.edus), torch.from_numpy(again.edus))
+    return round(cosines.mean().item(), 4)

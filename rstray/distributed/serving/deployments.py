@@ -86,7 +86,7 @@ class _Replicas:
             return False
 
     async def count(self) -> int:
-        status = await asyncio.to_thread(serve.status)
+        status: Any = await asyncio.to_thread(serve.status)
         deployments = status.applications[serve.get_replica_context().app_name].deployments
         return int(deployments[Replica.__name__].replica_states.get("RUNNING", 0))
 

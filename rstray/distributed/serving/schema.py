@@ -1,6 +1,7 @@
 """The bodies and query options of the HTTP interface."""
 
 from dataclasses import fields
+from types import GenericAlias
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -37,10 +38,10 @@ class _Options(BaseModel):
     any_language: bool = Field(False, description="do not refuse a language that the model lacks")
 
 
-def _model_of(row: Any) -> Any:
-    """The JSON object that a named tuple becomes."""
+def _list_of(row: Any) -> Any:
+    """The JSON objects that named tuples become."""
     columns: Any = {name: (kind, ...) for name, kind in row.__annotations__.items()}
-    return create_model(row.__name__, __doc__=row.__doc__, **columns)
+    return GenericAlias(list, create_model(row.__name__, __doc__=row.__doc__, **columns))
 
 
 _VIEWS: Any = {
@@ -48,13 +49,7 @@ _VIEWS: Any = {
     for field in fields(Views)
 }
 Options: Any = create_model("Options", __base__=_Options, **_VIEWS)
-Record: Any = create_model(
-    "Record",
-    id=(str, ...),
-    text=(str, ...),
-    edus=(list[_model_of(Edu)], ...),  # type: ignore[misc]
-    nodes=(list[_model_of(Node)], ...),  # type: ignore[misc]
-)
+Record: Any = create_model("Record", id=str, text=str, edus=_list_of(Edu), nodes=_list_of(Node))
 
 
 def to_item(value: Any) -> Document | Failure:
