@@ -104,6 +104,10 @@ def test_views_take_blank_tiny_and_deep_documents(parsed):
     assert len(str(result)) < 200 * max(1, len(parsed.edus))
 
 
+def test_the_text_of_every_node_of_a_deep_tree_is_refused():
+    assert "ask for fewer" in Views(find="all").apply(chain(6000)).reason
+
+
 def test_views_need_a_tree_and_a_limit():
     with pytest.raises(DocumentError, match="no tree"):
         document(["a", "b"]).chunks(5)

@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import shutil
 import textwrap
 import unicodedata
@@ -184,6 +185,15 @@ def test_another_language_is_refused_unless_overridden(parser, text, code):
 )
 def test_short_or_mixed_english_is_not_refused(parser, text):
     assert parser(text).has_tree
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_a_folder_of_links_loads_as_hub_caches_and_installers_make_them(parser, tmp_path, link):
+    blobs = shutil.copytree(locate("fast"), tmp_path / "blobs")
+    (folder := tmp_path / "snapshot").mkdir()
+    for number, path in enumerate(list(blobs.iterdir())):
+        link(path.rename(blobs / str(number)), folder / path.name)
+    assert rstray.load(folder)(SENTENCE) == parser(SENTENCE)
 
 
 def test_a_missing_damaged_or_newer_model_is_refused_by_name(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 from rstray import storage
 from rstray.cli import options
 from rstray.core.document import Document, Failure
-from rstray.core.errors import DocumentError, UsageError
+from rstray.core.errors import UsageError
 from rstray.core.runtime import Runtime
 from rstray.core.views import Views
 from rstray.formats import reading, writing
@@ -94,7 +94,7 @@ def _run(arguments: Namespace, *, model: bool, tree: bool, annotated: bool) -> i
         views=views.added,
     )
     tally = _Tally(quiet=terminal)
-    documents = tally.sift(_finish(item, views, format) for item in items)
+    documents = tally.sift(views.apply(_checked(item, format)) for item in items)
     first = next(documents, None)
     if first or not tally.failed:  # a run that only failed leaves no file
         documents = chain([first] if first else [], documents)
@@ -107,17 +107,14 @@ def _run(arguments: Namespace, *, model: bool, tree: bool, annotated: bool) -> i
     return 1 if tally.failed else 0
 
 
-def _finish(item: reading.Item, views: Views, format: str) -> reading.Item:
-    if isinstance(item, Failure):
-        return item
-    try:
-        if item.text.strip() and not item.edus:
-            raise DocumentError("it has no EDUs: parse or segment it first")
-        if format in writing.NEED_TREES:
-            item.require_tree()
-        return views.apply(item)
-    except DocumentError as error:
-        return Failure(item.id, str(error))
+def _checked(item: reading.Item, format: str) -> reading.Item:
+    """What `convert` reads may lack what the output needs."""
+    if isinstance(item, Document) and item.text.strip():
+        if not item.edus:
+            return Failure(item.id, "it has no EDUs: parse or segment it first")
+        if format in writing.NEED_TREES and not item.has_tree:
+            return Failure(item.id, f"it has no tree, which {format} needs: parse it first")
+    return item
 
 
 class _Tally:

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rstray.core.document import Document, Relation, set_aside
-from rstray.core.errors import UsageError
+from rstray.core.document import Document, Failure, Relation, set_aside
+from rstray.core.errors import DocumentError, UsageError
 from rstray.core.settings import setting
 from rstray.core.tree import coarse
+
+_MOST_FOUND = 100_000_000  # nodes nest, so their texts can add up to the square of a document's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +44,15 @@ class Views:
         if self.dependencies:
             fields["dependencies"] = [arc._asdict() for arc in document.dependencies()]
         if names := self.names:
-            found = document.walk() if "all" in names else document.find(*names)
+            found = list(document.walk()) if "all" in names else document.find(*names)
+            edus = document.edus
+            if (
+                sum(edus[r.node.end - 1].end - edus[r.node.start].start for r in found)
+                > _MOST_FOUND
+            ):
+                raise DocumentError(
+                    f"the relations found hold over {_MOST_FOUND:,} characters: ask for fewer"
+                )
             fields["relations"] = [_describe(relation) for relation in found]
         if self.chunks:
             fields["chunks"] = [chunk._asdict() for chunk in document.chunks(self.chunks)]
@@ -50,15 +60,16 @@ class Views:
             fields["summary"] = document.summary(self.summary)
         return fields
 
-    def apply(self, document: Document) -> Document:
-        if self.sentences:
-            document = document.sentences()
-        fields = self.fields(document)
-        return (
-            replace(document, extra=set_aside(document.extra, fields) | fields)
-            if fields
-            else document
-        )
+    def apply(self, item: Document | Failure) -> Document | Failure:
+        if isinstance(item, Failure):
+            return item
+        try:
+            document = item.sentences() if self.sentences else item
+            if not (fields := self.fields(document)):
+                return document
+        except DocumentError as error:
+            return Failure(item.id, str(error))
+        return replace(document, extra=set_aside(document.extra, fields) | fields)
 
 
 def _describe(relation: Relation) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rstray.core.document import Document, Edu, Failure, set_aside
+from rstray.core.document import Document, Edu, set_aside
 from rstray.core.errors import UsageError
 from rstray.core.runtime import Runtime
 from rstray.core.settings import setting
@@ -81,8 +81,8 @@ class Job:
         return batches(items, shard.part_size, shard.part_size // _ROW_WEIGHT)
 
     def process(self, parser: "Parser", items: Iterable[Item]) -> Iterator[Item]:
-        for item in parser.attempt(items, tree=not self.segment_only, keep_edus=self.keep_edus):
-            yield item if isinstance(item, Failure) else self.views.apply(item)
+        results = parser.attempt(items, tree=not self.segment_only, keep_edus=self.keep_edus)
+        return map(self.views.apply, results)
 
     def added(self) -> dict[str, Any]:
         """An example of each field that `process` adds, from which Parquet gets its type."""

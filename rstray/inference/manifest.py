@@ -43,6 +43,10 @@ class Decoding:
     slope: float = 1.0
     intercept: float = 0.0
 
+    def __post_init__(self) -> None:
+        if self.samples < 1:
+            raise UsageError(f"samples must be at least 1, not {self.samples}")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Manifest:

@@ -70,7 +70,8 @@ def fit(
                 loss = task.loss(example, random)
                 (loss / len(batch)).backward()
                 losses.append(loss.item())
-            nn.utils.clip_grad_norm_(weights.values(), settings.clip, error_if_nonfinite=True)
+            if not nn.utils.clip_grad_norm_(weights.values(), settings.clip).isfinite():
+                raise UsageError(f"training diverged at step {progress.step}: lower the rates")
             optimiser.step()
             optimiser.zero_grad()
             progress.step += 1

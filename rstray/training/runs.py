@@ -111,7 +111,12 @@ def initial_model(
         if not set(labels) <= set(model.manifest.labels):
             model.relabel(labels)
     else:
-        model = Model.create(Manifest(architecture=recipe.architecture, labels=labels))
+        shape = recipe.architecture
+        if (
+            shape.lora_rank and Path(shape.encoder).exists()
+        ):  # the adapter will need it from anywhere
+            shape = replace(shape, encoder=str(Path(shape.encoder).resolve()))
+        model = Model.create(Manifest(architecture=shape, labels=labels))
     languages = [code.strip() for code in recipe.languages.split(",") if code.strip()]
     if not languages:
         found = Counter(main_language(document.text) for document in train)
@@ -120,7 +125,7 @@ def initial_model(
     model.manifest = replace(
         before,
         languages=tuple(languages),
-        decoding=Decoding(samples=before.decoding.samples),
+        decoding=Decoding(samples=recipe.samples),
         training_data="; then ".join(filter(None, [before.training_data, recipe.credit])),
         licence=recipe.licence or before.licence,
     )

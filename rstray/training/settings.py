@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rstray.core.errors import UsageError
 from rstray.core.settings import setting
-from rstray.inference.manifest import Architecture
+from rstray.inference.manifest import Architecture, Decoding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +46,7 @@ class Recipe:
     architecture: Architecture = Architecture()
     optimisation: Optimisation = Optimisation()
     start: str = setting("", "fine-tune this model, such as fast, and not a bare encoder")
+    samples: int = setting(Decoding.samples, "trees that vote on each result; 1 decodes greedily")
     languages: str = setting("", "language codes, comma-separated (default: detected)")
     credit: str = setting("", "the training data and its makers, for the manifest")
     licence: str = setting("", "the model's licence, for the manifest")

@@ -61,7 +61,7 @@ def _deliver(order: Order, items: list[Item]) -> list[Result] | RstrayError:
         return stream.getvalue()
 
     try:
-        items = [item if isinstance(item, Failure) else order.views.apply(item) for item in items]
+        items = [order.views.apply(item) for item in items]
         documents = [item for item in items if not isinstance(item, Failure)]
         if order.output and documents:
             order.writer.to_location(documents, order.output)
