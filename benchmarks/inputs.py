@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 import rstray
+from rstray.core.layout import split_sentences
 
 
 def count_words(texts: Iterable[str]) -> int:
@@ -26,7 +27,7 @@ def articles(location: str) -> Iterator[str]:
 
 def sentences(location: str) -> Iterator[str]:
     for text in articles(location):
-        yield from re.split(r"(?<=[a-z]{2}\.)\s+(?=[A-Z])", text)
+        yield from split_sentences(text)
 
 
 def snippets(location: str, words: int) -> Iterator[str]:

@@ -8,7 +8,7 @@ from support import ROOT
 LAYERS = [
     ("core", set()),
     ("storage", {"boto3", "botocore"}),
-    ("formats", {"bs4", "lxml", "pyarrow"}),
+    ("formats", {"bs4", "lxml", "mwparserfromhell", "pyarrow"}),
     ("inference", {"numpy", "onnxruntime", "py3langid", "tokenizers"}),
     ("models", {"onnx", "onnxscript", "peft", "safetensors", "torch", "transformers"}),
     ("loading", {"huggingface_hub"}),

@@ -9,6 +9,9 @@ from typing import NamedTuple
 INVISIBLE = "\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff"
 
 _SENTENCE_END = re.compile(rf"""[.!?…。！？؟][\s"'”’»«“)\]」』）{INVISIBLE}]*$""")
+_SENTENCE_GAP = re.compile(
+    r"""(?:(?<=(?:[^\W\d_A-Z]{3}|\s[a-z]{2}|..[^A-Za-z\s.])[.!?])|(?<=[.!?]["”)]))\s+(?=[^a-z\s])"""
+)
 _VISIBLE = re.compile(rf"[^\s{INVISIBLE}]")
 _HEADING = re.compile(r"#{1,6}\s+\S")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+\S")
@@ -46,6 +49,11 @@ def openings(text: str, edus: Sequence[tuple[int, int]]) -> tuple[list[bool], li
     paragraphs = [start in starts for start, _ in edus]
     closed = [True, *(_ends_sentence(text[max(start, end - 12) : end]) for start, end in edus)]
     return [a or b for a, b in zip(paragraphs, closed, strict=False)], paragraphs
+
+
+def split_sentences(paragraph: str) -> list[str]:
+    """A rough cut, for text that has no EDUs yet. It leaves initials and short titles alone."""
+    return _SENTENCE_GAP.split(paragraph)
 
 
 def _ends_sentence(text: str) -> bool:

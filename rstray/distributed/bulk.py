@@ -55,6 +55,16 @@ def run(job: Job, report: Callable[[Progress], None] = lambda _: None) -> Progre
     return progress
 
 
+def check(job: Job) -> Manifest:
+    """Refuse an output or a model that cannot work."""
+    if os.path.isfile(job.out):
+        raise UsageError(f"{job.out} is a file, and the output is a folder")
+    storage.check_reachable(job.out)
+    manifest = Manifest.read(locate(job.runtime.model))
+    job.views.check(manifest.labels)
+    return manifest
+
+
 def _prepare(job: Job) -> tuple[Job, ledger.Ledger, list[Shard], Progress]:
     """Every check that needs neither Ray nor a loaded model."""
     formats = reading.ANNOTATED if job.keep_edus else reading.INPUT_FORMATS
@@ -66,12 +76,8 @@ def _prepare(job: Job) -> tuple[Job, ledger.Ledger, list[Shard], Progress]:
         for source in sources
     ):
         raise UsageError("workers cannot read a pipe: save it to a file, or use `rstray parse`")
-    if os.path.isfile(job.out):
-        raise UsageError(f"{job.out} is a file, and bulk writes a folder")
-    storage.check_reachable(job.out)
     reading.check_columns(sources, job.columns)
-    manifest = Manifest.read(locate(job.runtime.model))
-    job.views.check(manifest.labels)
+    manifest = check(job)
     job = replace(job, out=storage.absolute(job.out), runtime=portable(job.runtime))
     book = ledger.Ledger(job.out, {"model": manifest.fingerprint, **job.identity()})
     return job, book, book.new_shards(sources), Progress(skipped_files=len(skipped))

@@ -39,6 +39,19 @@ class Shard(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """Which articles go into a corpus."""
+
+    articles: int = setting(0, "sample this many articles (default: all)")
+    seed: int = setting(0, "the sample's seed")
+    min_words: int = setting(50, "leave out articles with less prose than this")
+
+    def __post_init__(self) -> None:
+        if self.articles < 0:
+            raise UsageError(f"articles must be positive, not {self.articles}")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Job:
     inputs: Sequence[str]
     out: str
@@ -48,7 +61,7 @@ class Job:
     runtime: Runtime = Runtime()
     views: Views = Views()
     keep_edus: bool = False
-    segment_only: bool = setting(False, "find the EDUs, and build no trees")
+    segment_only: bool = False
     workers: int = setting(0, "most model actors (default: as many as the cluster holds)")
     address: str = setting("", "a Ray cluster to join (default: RAY_ADDRESS, else a private one)")
 
@@ -75,10 +88,14 @@ class Job:
         }
 
     def parts(self, shard: Shard) -> Iterator[list[Item]]:
-        items = read_sources(shard.sources, self.columns, annotated=self.keep_edus)
+        read = read_sources(shard.sources, self.columns, annotated=self.keep_edus)
+        items = filter(self.wanted, read)
         if shard.simple:
             return iter([list(items)])
         return batches(items, shard.part_size, shard.part_size // _ROW_WEIGHT)
+
+    def wanted(self, item: Item) -> bool:
+        return True
 
     def process(self, parser: "Parser", items: Iterable[Item]) -> Iterator[Item]:
         results = parser.attempt(items, tree=not self.segment_only, keep_edus=self.keep_edus)

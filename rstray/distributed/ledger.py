@@ -19,7 +19,7 @@ from rstray.core.errors import UsageError
 from rstray.distributed.job import Shard
 from rstray.formats import parquet
 from rstray.formats.batches import batches
-from rstray.formats.reading import Item, Source
+from rstray.formats.reading import STAGING, Item, Source
 from rstray.formats.writing import Writer
 
 FORMAT_VERSION = 1
@@ -52,7 +52,7 @@ class Ledger:
         self._names = storage.names(out)
         if MANIFEST in self._names:
             self._check_manifest()
-        elif self._names:
+        elif any(not name.startswith(f"{STAGING}/") for name in self._names):
             raise UsageError(
                 f"{out} is not empty, and is not a bulk run's output: use a new folder"
             )

@@ -30,6 +30,7 @@ TREES = ("rs3", "dis", "rsd")
 INPUT_FORMATS = ("text", *TABLES, *TREES, "tok", "conllu")
 ANNOTATED = ("jsonl", "parquet", *TREES, "tok", "conllu")
 SPLITS = "splits.tsv"
+STAGING = "_articles"  # in a corpus, its articles before segmentation
 _SUFFIXES = {name: name for name in INPUT_FORMATS} | {
     "txt": "text",
     "md": "text",
@@ -42,7 +43,7 @@ _SUFFIXES = {name: name for name in INPUT_FORMATS} | {
 _NOT_TEXT = {"pdf", "doc", "docx", "odt", "rtf", "xls", "xlsx", "ods", "epub", "zip", "tar", "zst"}
 _NOT_TEXT |= {"png", "jpg", "jpeg", "html", "htm", "xml"}
 _DECOMPRESSORS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
-_NOT_DOCUMENTS = {"_manifest.json", "_failed", "_plans", "_SUCCESS", SPLITS}
+_NOT_DOCUMENTS = {"_manifest.json", "_failed", "_plans", "_SUCCESS", STAGING, SPLITS}
 _S3_THREADS = 16
 _PROBED_FILES, _PROBED_ROWS = 3, 100
 

@@ -1,18 +1,16 @@
 """Raw text for a teacher to label: passages the size of treebank documents, and lone sentences."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from rstray.core.document import Document
-from rstray.core.layout import paragraph_starts
+from rstray.core.layout import paragraph_starts, split_sentences
 from rstray.formats.reading import Source, read_sources
 from rstray.formats.rows import Columns
 
 _WORDS = (250, 900)
 _SHORT_SHARE = 0.08  # of paragraphs are also offered alone, whole or as one of their sentences
-_SENTENCE_GAP = re.compile(r"(?<=[a-z]{2}[.!?])\s+(?=[A-Z])")
 
 
 def sample_passages(sources: Sequence[Source], words: int, seed: int) -> list[Document]:
@@ -43,11 +41,11 @@ def _cut(text: str, random: np.random.Generator) -> Iterator[str]:
     paragraphs = [text[a:b] for a, b in zip(starts, [*starts[1:], None], strict=False)]
     passage, room = "", 0
     for paragraph in paragraphs:
-        for piece in _SENTENCE_GAP.split(paragraph) if len(paragraph) > 4000 else [paragraph]:
+        for piece in split_sentences(paragraph) if len(paragraph) > 4000 else [paragraph]:
             if not passage:
                 room = int(random.integers(*_WORDS))
             if random.random() < _SHORT_SHARE:
-                sentences = _SENTENCE_GAP.split(piece) if random.random() < 0.7 else [piece]
+                sentences = split_sentences(piece) if random.random() < 0.7 else [piece]
                 yield sentences[random.integers(len(sentences))].strip()
             passage += piece if piece[-1].isspace() else f"{piece} "
             if (room := room - len(piece.split())) <= 0:
