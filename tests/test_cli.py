@@ -38,6 +38,11 @@ def test_parsing_leaves_nothing_in_the_home_folder(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_pipe_can_be_named_like_a_file():
+    out = subprocess.check_output([*RSTRAY, "segment", "/dev/stdin"], input=SENTENCE, text=True)
+    assert records(out)[0]["text"] == SENTENCE
+
+
 def test_segment_pipes_into_parse(parser):
     edus = subprocess.check_output([*RSTRAY, "segment", "-"], input=PROSE.encode())
     assert records(edus.decode())[0]["nodes"] == []

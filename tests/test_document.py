@@ -126,4 +126,7 @@ def test_the_drawing():
         "│   └─N [4] and we left.",
         "└─S [5] The road was empty.",
     ]
+    assert "".join(str(document([text := "word " * 50 + "x" * 500])).split()[1:]) == text.replace(
+        " ", ""
+    )
     assert "\x1b" not in str(document(["\x1b[2J"]))

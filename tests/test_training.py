@@ -69,7 +69,7 @@ def test_other_encoders_and_adapters_train_and_export(cli, train, small, tmp_pat
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(train, small, tmp_path, monkeypatch):
-    options = [*small(), "--epochs", 3]
+    options = [*small(), "--epochs", 2.5]
     train(tmp_path / "whole", *options)
     calls, loss = iter(range(4)), parsing.ParsingTask.loss
 
@@ -85,6 +85,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, small, tmp_path, 
     assert torch.load(tmp_path / "broken/checkpoint.pt")["progress"]["step"] == 4
     train(tmp_path / "broken", *options)
     whole, broken = (torch.load(tmp_path / run / "checkpoint.pt") for run in ("whole", "broken"))
+    assert whole["progress"]["step"] == 8
     torch.testing.assert_close(whole["weights"], broken["weights"], rtol=0, atol=0)
     assert "another seed" in train(tmp_path / "broken", *options, "--seed", 1)
 

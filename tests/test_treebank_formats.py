@@ -180,7 +180,8 @@ def test_disrpt_tokens_survive_conversion_and_segmentation(cli, tmp_path):
 
 
 def test_a_treebank_is_split_by_its_list_its_names_or_a_tenth(tmp_path):
-    stories = [replace(STORY, id=f"s{index}") for index in range(10)]
+    stories = [replace(STORY, id=f"s{index}") for index in range(9)]
+    stories.append(replace(STORY, id="blood-test"))
     rstray.write(stories, tmp_path / "a", "rs3")
     assert list(map(len, train_and_dev([str(tmp_path / "a")]))) == [9, 1]
     (tmp_path / "a" / "splits.tsv").write_text("s0\ttest\ns1\tdev\ns2\tdev\ns3\ttrain\n")

@@ -1,7 +1,6 @@
 """A tree drawn in characters, for a terminal."""
 
 import re
-import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -75,7 +74,7 @@ _VIEWS: dict[str, Callable[[Any], str]] = {
 
 
 def _wrap(text: str, first: str, rest: str, width: int) -> str:
-    text, room = printable(text), max(width - len(first), 20)
-    if len(text) <= room:
-        return first + text
-    return first + f"\n{rest}".join(textwrap.wrap(text, room, break_on_hyphens=False))
+    room = max(width - len(first), 20)
+    # textwrap would take quadratic time over one very long word.
+    lines = re.findall(rf"\S.{{0,{room - 1}}}(?= |$)|\S{{{room}}}", printable(text))
+    return first + f"\n{rest}".join(lines)

@@ -79,19 +79,20 @@ def build(job: Job, sampling: Sampling, report: Callable[[bulk.Progress], None])
 
 
 def _pieces(job: Job) -> list[_Piece]:
-    found = {file.location: file for pattern in job.inputs for file in storage.find(pattern)[0]}
-    parts: list[tuple[reading.Source, mediawiki.Stretch | None]] = []
-    for file in found.values():
-        if mediawiki.is_dump(file.name):
-            location = mediawiki.index_name(file.location)
-            cuts = []
-            if location != file.location and storage.has_content(location):
-                cuts = mediawiki.stretches(file, storage.find(location)[0][0], _STRETCH_BYTES)
-            parts += [(reading.Source(file, "", file.name), cut) for cut in cuts or [None]]
-    if not parts:
-        sources, _ = reading.find_sources(job.inputs, job.input_format, out=job.out)
-        reading.check_columns(sources, job.columns)
-        parts = [(source, None) for source in sources]
+    dumps: dict[str, storage.File] = {}
+    others: list[str] = []
+    for pattern in job.inputs:
+        found = {f.location: f for f in storage.find(pattern)[0] if mediawiki.is_dump(f.name)}
+        dumps |= found
+        others += [] if found else [pattern]
+    sources, _ = reading.find_sources(others, job.input_format, out=job.out)
+    reading.check_columns(sources, job.columns)
+    parts: list[tuple[reading.Source, mediawiki.Stretch | None]] = [(s, None) for s in sources]
+    for file in dumps.values():
+        index, cuts = mediawiki.index_name(file.location), []
+        if index != file.location and storage.has_content(index):
+            cuts = mediawiki.stretches(file, storage.find(index)[0][0], _STRETCH_BYTES)
+        parts += [(reading.Source(file, "", file.name), cut) for cut in cuts or [None]]
     return [_Piece(number, *part) for number, part in enumerate(parts)]
 
 

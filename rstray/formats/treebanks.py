@@ -12,7 +12,7 @@ from rstray.formats.reading import ANNOTATED, SPLITS, find_sources, read_sources
 from rstray.formats.rows import Columns
 from rstray.formats.text import read_text
 
-_SPLIT_IN_NAME = re.compile(r"(?:^|[/_.-])(train|dev|test)(?:ing)?(?:$|/)", re.IGNORECASE)
+_SPLIT_IN_NAME = re.compile(r"(?:^|[/_.-])(train|dev|test)(?:ing)?(?:$|[/.])", re.IGNORECASE)
 
 
 def read_treebank(inputs: Sequence[str]) -> dict[str, list[Document]]:
@@ -28,8 +28,10 @@ def read_treebank(inputs: Sequence[str]) -> dict[str, list[Document]]:
         listed = _listed_splits(pattern)
         seen = set()
         for source in sources:
-            stem = source.id.removesuffix("." + source.file.name.rpartition(".")[2])
-            named = _SPLIT_IN_NAME.search(stem)
+            # One document's own name, such as `blood-test`, says nothing of its split.
+            named = _SPLIT_IN_NAME.search(
+                source.id.rpartition("/")[0] if source.single else source.id
+            )
             for document in strictly(read_sources([source], Columns(), annotated=True)):
                 if document.text.strip() and not document.edus:
                     raise UsageError(f"{source.file.location}: {document.id} has no EDUs")

@@ -26,7 +26,8 @@ def join(folder: str, name: str) -> str:
 def find(pattern: str) -> tuple[list[File], bool]:
     """The files at a file, folder or glob, sorted, and whether it named one file outright."""
     files: list[File] = _store(pattern).find(pattern)
-    named = len(files) == 1 and files[0].location == absolute(pattern)
+    spellings = (absolute(pattern), os.path.abspath(pattern))  # a pipe has no real path
+    named = len(files) == 1 and files[0].location in spellings
     return sorted(files, key=lambda file: file.name), named
 
 

@@ -1,6 +1,7 @@
 """The one training loop: seeded, checkpointed, and exact on resume."""
 
 import json
+import math
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -96,9 +97,10 @@ def fit(
 def _plan(task: Task, settings: Optimisation) -> list[tuple[int, list[Any]]]:
     """Every step of the run: its epoch and its examples."""
     plan, size = [], settings.batch_size
-    for epoch in range(settings.epochs):
+    for epoch in range(math.ceil(settings.epochs)):
         examples = task.epoch(epoch)
         order = np.random.default_rng([settings.seed, 0, epoch]).permutation(len(examples))
+        order = order[: math.ceil(len(order) * (settings.epochs - epoch))]
         plan += [
             (epoch, [examples[index] for index in order[start : start + size]])
             for start in range(0, len(order), size)

@@ -13,7 +13,7 @@ from rstray.inference.manifest import Architecture, Decoding
 class Optimisation:
     """The settings that steer training."""
 
-    epochs: int = setting(8, "passes over the training documents")
+    epochs: float = setting(8.0, "passes over the training documents; the last may be partial")
     batch_size: int = setting(1, "documents a step")
     encoder_lr: float = setting(2e-4, "peak learning rate of the encoder or its adapter")
     head_lr: float = setting(1e-3, "peak learning rate of everything else")
