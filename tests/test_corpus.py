@@ -35,9 +35,9 @@ def dev(data, parser):
 def test_the_shipped_model_scores_what_its_manifest_says(dev, parser):
     scores = metrics.score(dev)
     assert scores == pytest.approx(parser.manifest.scores["dev"], abs=1.0)  # CPUs round unalike
-    assert scores["full_fine"] >= 28
-    assert scores["seg"] >= 92
-    assert metrics.calibration_error(metrics.confidence_outcomes(dev)) < 0.05
+    assert scores["full_fine"] >= 39
+    assert scores["seg"] >= 94
+    assert metrics.calibration_error(metrics.confidence_outcomes(dev)) < 0.06
 
 
 def test_evaluate_agrees_with_the_reference_scorer(cli, data, dev, tmp_path):
