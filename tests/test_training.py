@@ -45,6 +45,9 @@ def test_a_model_learns_its_documents_and_its_export_agrees(cli, train, small, t
     for model in ("run", "int8"):
         parsed = rstray.load(tmp_path / model)(STORY.text)
         assert [node[:5] for node in parsed.nodes] == [node[:5] for node in STORY.nodes]
+        # Its treebank had no paragraphs and no loose punctuation, and neither upsets it.
+        prose = STORY.text.replace(". The", " .\n\nThe")
+        assert shape(rstray.load(tmp_path / model)(prose)) == shape(parsed)
 
 
 @pytest.mark.parametrize(

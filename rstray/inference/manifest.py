@@ -54,6 +54,7 @@ class Manifest:
     labels: tuple[tuple[str, str], ...]  # nuclearity and relation, in the label head's order
     decoding: Decoding = Decoding()
     languages: tuple[str, ...] = ()
+    paragraphs: bool = True  # whether it has learnt from text that has any
     training_data: str = ""
     licence: str = ""
     scores: dict[str, Any] = field(default_factory=dict)
@@ -68,6 +69,7 @@ class Manifest:
     def fingerprint(self) -> str:
         """Equal for two folders that give the same trees."""
         parts = [asdict(self.architecture), asdict(self.decoding), self.labels, self.checksums]
+        parts.append(self.paragraphs)
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def write(self, folder: Path) -> Self:

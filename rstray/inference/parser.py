@@ -1,5 +1,6 @@
 """The pipeline from text to tree, above any backend."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import numpy as np
 
 from rstray.core.document import Document, Edu, Failure, edus_from_starts
 from rstray.core.errors import DocumentError
+from rstray.core.layout import paragraph_starts
 from rstray.core.threads import ordered_map
 from rstray.inference.backend import Array, Backend, Spread
 from rstray.inference.decoding import decode
@@ -110,7 +112,7 @@ class Parser:
                 f"{', '.join(self.languages)}: use another model, or override with "
                 "--any-language (any_language=True)"
             )
-        tokens = self._splitter.tokens(document.text)
+        tokens = self._splitter.tokens(self._as_learnt(document).text)
         _check_size(len(tokens.ids), MAX_TOKENS, "tokens")
         _check_size(int(np.sum(tokens.joints == Joint.PARAGRAPH)), MAX_EDUS, "paragraphs")
         vectors, boundaries = self._backend.encode(self._splitter.windows(tokens), spread)
@@ -130,10 +132,16 @@ class Parser:
         document, bind = reading.document, self._backend.bind
         if len(document.edus) < 2:
             return document
-        counts = edu_counts(document)
+        counts = edu_counts(self._as_learnt(document))
         tables = bind("context")(reading.edus, counts)
         move, label = bind("move", *tables[:2], counts), bind("label", *tables[2:], counts)
         return replace(document, nodes=decode(len(document.edus), move, label, self.manifest))
+
+    def _as_learnt(self, document: Document) -> Document:
+        """Paragraph breaks only mislead a model whose treebank had none."""
+        if self.manifest.paragraphs:
+            return document
+        return replace(document, text=re.sub(r"\s", " ", document.text))
 
     def _one(self, item: str | Document, *, tree: bool, keep_edus: bool) -> Document:
         with self._pool() as windows:  # it starts no thread for a text of one window
@@ -161,7 +169,7 @@ def _find_edus(document: Document, tokens: Tokens, boundaries: Array) -> tuple[E
     chosen = (boundaries > 0) & (tokens.joints != Joint.INSIDE)
     if document.tokens:
         chosen &= np.isin(tokens.starts, [token.start for token in document.tokens])
-    starts = np.unique(tokens.starts[chosen | (tokens.joints == Joint.PARAGRAPH)])
+    starts = np.union1d(tokens.starts[chosen], paragraph_starts(document.text))
     return edus_from_starts(document.text, starts.tolist())
 
 

@@ -77,7 +77,9 @@ class Model:
 
     def adopt_heads(self, folder: Path) -> None:
         """Take the heads and labels of another model of the same width."""
-        self.relabel(Manifest.read(folder).labels)
+        other = Manifest.read(folder)
+        self.relabel(other.labels)
+        self.manifest = replace(self.manifest, paragraphs=other.paragraphs)
         weights = restored(load_file(folder / WEIGHTS))
         heads = {k.removeprefix("heads."): w for k, w in weights.items() if k.startswith("heads.")}
         self.network.heads.to(self.device).load_state_dict(heads)

@@ -14,6 +14,7 @@ from rstray import storage
 from rstray.core import metrics
 from rstray.core.document import Document
 from rstray.core.errors import ModelError, UsageError
+from rstray.core.layout import paragraph_starts
 from rstray.formats.treebanks import read_treebank, select, train_and_dev
 from rstray.inference.language import main_language
 from rstray.inference.manifest import Decoding, Manifest
@@ -125,6 +126,8 @@ def initial_model(
     model.manifest = replace(
         before,
         languages=tuple(languages),
+        paragraphs=bool(recipe.start and before.paragraphs)
+        or any(len(paragraph_starts(document.text)) > 1 for document in train),
         decoding=Decoding(samples=recipe.samples),
         training_data="; then ".join(filter(None, [before.training_data, recipe.credit])),
         licence=recipe.licence or before.licence,
