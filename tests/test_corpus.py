@@ -101,8 +101,9 @@ def test_english_is_never_refused_and_other_languages_are(data):
     for path in [*data.glob("unlabelled/*"), data / "wikipedia/articles/enwiki-00.jsonl.gz"]:
         for document in islice(rstray.read(path), 300):
             assert foreign_language(document.text, ["en"]) is None
-    for gold in rstray.read(data / "gum/train.jsonl"):
-        assert not any(foreign_language(part, ["en"]) for part in gold.text.split("\n\n"))
+    parts = (p for gold in rstray.read(data / "gum/train.jsonl") for p in gold.text.split("\n\n"))
+    # One paragraph is a quotation in French.
+    assert [code for part in parts if (code := foreign_language(part, ["en"]))] == ["fr"]
     for path in data.glob("disrpt/*/*_dev.tok"):
         refused = [bool(foreign_language(d.text, ["en"])) for d in rstray.read(path)]
         assert refused == [not path.name.startswith("eng")] * len(refused), path

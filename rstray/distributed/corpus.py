@@ -89,10 +89,13 @@ def _pieces(job: Job) -> list[_Piece]:
     reading.check_columns(sources, job.columns)
     parts: list[tuple[reading.Source, mediawiki.Stretch | None]] = [(s, None) for s in sources]
     for file in dumps.values():
-        index, cuts = mediawiki.index_name(file.location), []
+        index, source = mediawiki.index_name(file.location), reading.Source(file, "", file.name)
+        cuts = []
         if index != file.location and storage.has_content(index):
             cuts = mediawiki.stretches(file, storage.find(index)[0][0], _STRETCH_BYTES)
-        parts += [(reading.Source(file, "", file.name), cut) for cut in cuts or [None]]
+        parts += [(source, cut) for cut in cuts]
+        if not cuts:
+            parts.append((source, None))
     return [_Piece(number, *part) for number, part in enumerate(parts)]
 
 

@@ -18,7 +18,7 @@ def foreign_language(text: str, known: Sequence[str]) -> str | None:
         return None
     count = min(_PIECES, len(text) // _PIECE + 1)
     pieces = [text[len(text) * index // count :][:_PIECE] for index in range(count)]
-    if "en" in known and any(len(_ENGLISH.findall(p)) > len(p) / 150 for p in pieces):
+    if "en" in known and any(len(_ENGLISH.findall(p)) > len(p) / 300 for p in pieces):
         return None
     votes: Counter[str] = Counter()
     for piece in pieces:

@@ -69,8 +69,10 @@ class Manifest:
     def fingerprint(self) -> str:
         """Equal for two folders that give the same trees."""
         parts = [asdict(self.architecture), asdict(self.decoding), self.labels, self.checksums]
-        parts.append(self.paragraphs)
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+        return hashlib.sha256(
+            json.dumps([*parts, self.paragraphs], sort_keys=True).encode()
+        ).hexdigest()
 
     def write(self, folder: Path) -> Self:
         """Seal a folder whose other files are in place."""
