@@ -49,6 +49,12 @@ def select(splits: dict[str, list[Document]], name: str | None) -> list[Document
     return splits[name] if name else [document for part in splits.values() for document in part]
 
 
+def read_dev(inputs: Sequence[str]) -> list[Document]:
+    """A treebank's dev split, or all of it if it has none."""
+    splits = read_treebank(inputs)
+    return splits.get("dev") or select(splits, None)
+
+
 def train_and_dev(
     train_inputs: Sequence[str], dev_inputs: Sequence[str] = ()
 ) -> tuple[list[Document], list[Document]]:
@@ -58,8 +64,7 @@ def train_and_dev(
     if not train and len(splits) == 1:  # one file, named outright
         train, splits = select(splits, None), {}
     if dev_inputs:
-        given = read_treebank(dev_inputs)
-        dev = given.get("dev") or select(given, None)
+        dev = read_dev(dev_inputs)
     elif not (dev := splits.get("dev", [])):
         train.sort(key=lambda document: hashlib.sha1(document.id.encode()).digest())
         dev, train = train[: -(-len(train) // 10)], train[-(-len(train) // 10) :]

@@ -15,7 +15,7 @@ from rstray.core import metrics
 from rstray.core.document import Document
 from rstray.core.errors import ModelError, UsageError
 from rstray.core.layout import paragraph_starts
-from rstray.formats.treebanks import read_treebank, select, train_and_dev
+from rstray.formats.treebanks import read_dev, train_and_dev
 from rstray.inference.language import main_language
 from rstray.inference.manifest import Decoding, Manifest
 from rstray.inference.parser import Parser
@@ -113,9 +113,8 @@ def initial_model(
             model.relabel(labels)
     else:
         shape = recipe.architecture
-        if (
-            shape.lora_rank and Path(shape.encoder).exists()
-        ):  # the adapter will need it from anywhere
+        # An adapter must find a local base from any working folder.
+        if shape.lora_rank and Path(shape.encoder).exists():
             shape = replace(shape, encoder=str(Path(shape.encoder).resolve()))
         model = Model.create(Manifest(architecture=shape, labels=labels))
     languages = [code.strip() for code in recipe.languages.split(",") if code.strip()]
@@ -151,10 +150,7 @@ def export_model(name: str, out: Path, dev_inputs: Sequence[str] = ()) -> dict[s
     """Export, reload and compare with the original. With a dev set, rescore and recalibrate."""
     from rstray.models.export import write_exported  # its imports are slow
 
-    dev = []
-    if dev_inputs:
-        splits = read_treebank(dev_inputs)
-        dev = splits.get("dev") or select(splits, None)
+    dev = read_dev(dev_inputs)
     if (source := locate(name)).resolve() == out.resolve():
         raise UsageError("the export would replace the model that it is made from")
     model = Model.load(source)
