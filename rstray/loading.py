@@ -1,10 +1,8 @@
 """From a model's name to its folder, and from the folder to a parser."""
 
-import hashlib
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,7 +19,8 @@ from rstray.inference.tokens import Splitter
 
 BUNDLED = Path(__file__).parent / "inference" / "bundled"
 _BUNDLED_NAMES = ("fast", "accurate")
-_TRAIN_EXTRA = ("torch", "transformers", "peft", "safetensors", "onnx", "onnxscript")
+_TRAIN_EXTRA = {"torch", "transformers", "peft", "safetensors", "onnx", "onnxscript"}
+_TRAIN_EXTRA |= {"deepspeed", "tensorboardX"}
 
 
 def load(
@@ -30,12 +29,14 @@ def load(
     device: str = Runtime.device,
     threads: int = Runtime.threads,
     any_language: bool = False,
+    corpus: str = Runtime.corpus,
 ) -> Parser:
     """Load `fast`, `accurate`, a folder, an `s3://` URI or a Hugging Face hub name.
 
     An exported model, such as `fast`, runs on the CPU without torch unless `device` is `cuda`.
     Any other needs torch, and takes a GPU if there is one. `threads` defaults to all cores.
     `any_language` parses text that is plainly in a language that the model does not know.
+    `corpus` picks one of the corpora that a segmenter has learnt from.
     """
     Runtime(threads=threads)  # checks it
     folder = locate(model)
@@ -44,9 +45,10 @@ def load(
         return Parser(
             manifest,
             Splitter.read(folder / TOKENIZER, manifest.architecture.window),
-            OnnxBackend(folder),
+            OnnxBackend(folder, manifest.stages),
             threads=threads or core_count(),
             any_language=any_language,
+            corpus=corpus,
         )
     with needs_train_extra(f"the model {model}" if not manifest.exported else f"device {device}"):
         import torch
@@ -56,8 +58,8 @@ def load(
         loaded = Model.load(folder)
     if threads:
         torch.set_num_threads(threads)
-    loaded.place(device)
-    return loaded.parser(any_language=any_language)
+    loaded.network.place(device)
+    return loaded.parser(any_language=any_language, corpus=corpus)
 
 
 def locate(model: str | os.PathLike[str]) -> Path:
@@ -66,7 +68,8 @@ def locate(model: str | os.PathLike[str]) -> Path:
         return BUNDLED / model
     name = os.fspath(model)
     if storage.is_s3(name):
-        return _fetch(name)
+        run = storage.join(name, "model")
+        return _fetch(run if storage.has_content(storage.join(run, MANIFEST)) else name)
     path = Path(name).expanduser()
     if path.exists():
         return path / "model" if (path / "model" / MANIFEST).exists() else path  # a training run
@@ -107,20 +110,8 @@ def needs_train_extra(subject: str) -> Iterator[None]:
 
 
 def _fetch(uri: str) -> Path:
-    """Copy a model from S3 into the user's cache, once for each version of it."""
     manifest = storage.read(storage.join(uri, MANIFEST))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rstray"
-    folder = cache / hashlib.sha256(manifest).hexdigest()[:24]
-    if not folder.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            draft = Path(scratch, uri.rstrip("/").rpartition("/")[2].strip(".") or "model")
-            draft.mkdir()
-            (draft / MANIFEST).write_bytes(manifest)
-            with suppress(json.JSONDecodeError, KeyError):  # reading the folder reports these
-                for name in json.loads(manifest)["checksums"]:
-                    (draft / Path(name).name).write_bytes(storage.read(storage.join(uri, name)))
-            Manifest.read(draft)
-            with suppress(OSError):  # another worker was first
-                draft.rename(folder)
-    return folder
+    names = [MANIFEST]
+    with suppress(json.JSONDecodeError, KeyError):  # reading the folder reports these
+        names += json.loads(manifest)["checksums"]
+    return storage.cached(uri, names, manifest, Manifest.read)

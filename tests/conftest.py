@@ -1,3 +1,5 @@
+import functools
+import itertools
 import os
 import shutil
 import subprocess
@@ -119,17 +121,57 @@ def tiny_encoder(tmp_path_factory):
     def make(family="bert"):
         folder = tmp_path_factory.mktemp(family)
         tokenizer = tokenizers.ByteLevelBPETokenizer()
-        special = ["<s>", "<pad>", "</s>"]
+        special = ["<s>", "<pad>", "</s>", "<mask>"]
         tokenizer.train_from_iterator([PROSE, STORY.text], 400, 1, False, special)
         tokenizer.post_processor = tokenizers.processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
         tokenizer.save(file := str(folder / "tokenizer.json"))
-        transformers.PreTrainedTokenizerFast(tokenizer_file=file).save_pretrained(folder)
+        transformers.PreTrainedTokenizerFast(
+            tokenizer_file=file, mask_token="<mask>"
+        ).save_pretrained(folder)
         config = transformers.AutoConfig.for_model(family, vocab_size=400, **shapes[family])
         torch.manual_seed(0)
         transformers.AutoModel.from_config(config).save_pretrained(folder)
         return folder
 
     return make
+
+
+@pytest.fixture(scope="session")
+def small(tiny_encoder):
+    """The options for a tiny model of a given family."""
+    folder = functools.cache(tiny_encoder)
+    return lambda family="bert": ["--encoder", folder(family), "--window", 24, "--width", 32]
+
+
+@pytest.fixture(scope="session")
+def articles(parser, tmp_path_factory):
+    """A segmented corpus, in several files."""
+    folder = tmp_path_factory.mktemp("articles")
+    for part in range(3):
+        texts = [
+            f"{PROSE} But {n} went home, so we did too." for n in range(3 * part, 3 * part + 3)
+        ]
+        rstray.write(parser.pipe(texts, tree=False), folder / f"{part}.parquet")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def two_corpora(tmp_path_factory):
+    """DISRPT files whose guidelines disagree: only the first starts an EDU at "and"."""
+    folder = tmp_path_factory.mktemp("corpora")
+    for name in ("fine", "coarse"):
+        documents = []
+        for index, (first, second) in enumerate(itertools.permutations(["ate", "sang", "left"], 2)):
+            halves = [f"We {first}", f"and then we {second} ."]
+            edus = halves if name == "fine" else [" ".join(halves)]
+            documents.append(document([*edus, "That was all of it ."] * 12, id=f"{name}{index}"))
+        rstray.write(documents[:5], folder / f"{name}_train.tok")
+        rstray.write(documents[5:], folder / f"{name}_dev.tok")
+    return [
+        word
+        for split in ("train", "dev")
+        for word in (f"--{split}", folder / f"fine_{split}.tok", folder / f"coarse_{split}.tok")
+    ]
 
 
 @pytest.fixture

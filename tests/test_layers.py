@@ -12,8 +12,8 @@ LAYERS = [
     ("inference", {"numpy", "onnxruntime", "py3langid", "tokenizers"}),
     ("models", {"onnx", "onnxscript", "peft", "safetensors", "torch", "transformers"}),
     ("loading", {"huggingface_hub"}),
-    ("training", {"tqdm"}),
-    ("distributed", {"fastapi", "prometheus_client", "pydantic", "ray", "starlette"}),
+    ("training", {"tensorboardX", "tqdm"}),
+    ("distributed", {"deepspeed", "fastapi", "prometheus_client", "pydantic", "ray", "starlette"}),
     ("cli", set()),
 ]
 NAMES = [name for name, _ in LAYERS]

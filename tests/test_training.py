@@ -30,11 +30,6 @@ def train(cli, treebank):
     return run
 
 
-@pytest.fixture
-def small(tiny_encoder):
-    return lambda family="bert": ["--encoder", tiny_encoder(family), "--window", 24, "--width", 32]
-
-
 def test_a_model_learns_its_documents_and_its_export_agrees(cli, train, small, treebank, tmp_path):
     scores = train(
         tmp_path / "run", *small(), "--epochs", 60, "--encoder-lr", 3e-3, "--head-lr", 5e-3
@@ -55,11 +50,12 @@ def test_a_model_learns_its_documents_and_its_export_agrees(cli, train, small, t
     [
         ("roberta", ["--lora-rank", 2, "--lora-layers", 1]),
         ("modernbert", ["--lora-rank", 2]),
-        ("distilbert", []),
-        ("xlnet", []),
+        ("distilbert", ["--encoding", "edu", "--decoder", "both"]),
+        ("bert", ["--encoding", "biedu", "--decoder", "top-down"]),
+        ("xlnet", ["--linear-heads"]),
     ],
 )
-def test_other_encoders_and_adapters_train_and_export(cli, train, small, tmp_path, family, options):
+def test_other_encoders_and_variants_train_and_export(cli, train, small, tmp_path, family, options):
     assert "seg" in train(
         tmp_path / "run", *small(family), "--epochs", 2, "--encoder-lr", 0.01, *options
     )
@@ -83,8 +79,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, small, tmp_path, 
 
     with monkeypatch.context() as patch:
         patch.setattr(parsing.ParsingTask, "loss", fragile)
-        patch.setattr("rstray.training.loop._SAVE_EVERY_SECONDS", 0)
-        train(tmp_path / "broken", *options)
+        train(tmp_path / "broken", *options, "--save-every", 0)
     assert torch.load(tmp_path / "broken/checkpoint.pt")["progress"]["step"] == 4
     train(tmp_path / "broken", *options)
     whole, broken = (torch.load(tmp_path / run / "checkpoint.pt") for run in ("whole", "broken"))
@@ -94,7 +89,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, small, tmp_path, 
 
 
 def test_bad_settings_and_occupied_folders_are_refused(cli, train, small, tmp_path):
-    assert "at least 1" in train(tmp_path / "a", "--epochs", 0)
+    assert "must be positive" in train(tmp_path / "a", "--epochs", 0)
     assert "lower --window" in train(tmp_path / "a", *small(), "--window", 500)
     assert "cannot load the encoder" in train(tmp_path / "a", "--encoder", tmp_path / "none")
     (notes := tmp_path / "a" / "notes.txt").write_text("mine")

@@ -6,7 +6,7 @@ from hypothesis import given
 from support import all_trees, chain, documents
 
 from rstray import Node
-from rstray.core.transitions import Oracle, shift_reduce
+from rstray.core.transitions import Oracle, shift_reduce, top_down
 from rstray.inference.decoding import decode
 from rstray.inference.manifest import Architecture, Decoding, Manifest
 
@@ -50,15 +50,26 @@ def test_after_any_mistakes_the_oracle_saves_as_many_spans_as_can_be_saved():
 
 
 @pytest.mark.parametrize(("samples", "confidence"), [(1, 0.8), (32, 0.6)])
-def test_a_node_s_confidence_is_its_share_of_the_vote_times_its_label_s(samples, confidence):
+@pytest.mark.parametrize("head", ["move", "split"])
+def test_a_node_s_confidence_is_its_share_of_the_vote_times_its_label_s(head, samples, confidence):
     labels = (("NS", "a"), ("SN", "b"))
     manifest = Manifest(
         architecture=Architecture(), labels=labels, decoding=Decoding(samples=samples)
     )
-    nodes = decode(
-        3,
-        lambda views: [np.full((len(views), 1), np.log(3))],  # reduce three times out of four
-        lambda brackets: [np.tile([0.2, 0.8], (len(brackets), 1))],
-        manifest,
-    )
-    assert nodes == (Node(0, 2, 3, "SN", "b", 0.8), Node(0, 1, 2, "SN", "b", confidence))
+    # Either decoder joins the first two EDUs three times out of four.
+    scorers = {
+        "move": lambda views: [np.full((len(views), 1), np.log(3))],
+        "split": lambda brackets: [np.log(3) * (brackets[:, 1:2] == 2)],
+    }
+    label = {"label": lambda brackets: [np.tile([0.2, 0.8], (len(brackets), 1))]}
+    root, child = decode(3, {head: scorers[head], **label}, manifest)
+    assert (root, child[:5]) == (Node(0, 2, 3, "SN", "b", 0.8), (0, 1, 2, "SN", "b"))
+    assert child.confidence == pytest.approx(confidence, abs=0.08 * (head == "split"))
+
+
+def test_top_down_builds_every_tree():
+    trees = list(all_trees(0, 6))
+    for tree in trees:
+        splits = {(start, end): split for start, split, end in tree}
+        [built] = top_down(6, lambda spans, splits=splits: [splits[span] for span in spans])
+        assert sorted(built) == sorted(tree)

@@ -81,9 +81,12 @@ def _run(arguments: Namespace, *, model: bool, tree: bool, annotated: bool) -> i
     items = reading.read_sources(sources, columns, annotated=annotated)
     labels: tuple[tuple[str, str], ...] = ()
     if model:
+        from rstray.inference.parser import NO_TREES
         from rstray.loading import load
 
         parser = load(**vars(options.get_settings(arguments, Runtime)))
+        if tree and not parser.labels:
+            raise UsageError(NO_TREES)
         views.check(labels := parser.labels)
         items = parser.attempt(items, tree=tree, keep_edus=annotated)
     writer = writing.Writer(

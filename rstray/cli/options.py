@@ -2,7 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -21,18 +21,25 @@ def command(commands: Any, name: str, run: Callable[[Namespace], int]) -> Argume
     return parser
 
 
-def add_settings(parser: ArgumentParser, *classes: Any) -> None:
+def add_settings(
+    parser: ArgumentParser,
+    *classes: Any,
+    defaults: Mapping[str, Any] = {},
+    omit: Collection[str] = (),
+) -> None:
     """One option for each field that has help, in classes of settings."""
     for field in (field for settings in classes for field in fields(settings)):
-        if help := field.metadata.get("help"):
+        if (help := field.metadata.get("help")) and field.name not in omit:
             flag = f"--{field.name.replace('_', '-')}"
             if isinstance(field.default, bool):
                 parser.add_argument(flag, action="store_true", default=None, help=help)
             else:
                 kind = type(field.default)
-                help += f" (default: {field.default})" if field.default else ""
-                metavar = {int: "N", float: "X"}.get(kind, "NAME")
-                parser.add_argument(flag, type=kind, metavar=metavar, help=help)
+                default = defaults.get(field.name, field.default)
+                help += f" (default: {default})" if default else ""
+                choices = field.metadata["choices"] or None
+                metavar = None if choices else {int: "N", float: "X"}.get(kind, "NAME")
+                parser.add_argument(flag, type=kind, choices=choices, metavar=metavar, help=help)
 
 
 def given(arguments: Namespace, settings: Any) -> dict[str, Any]:

@@ -28,6 +28,11 @@ class Token(NamedTuple):
     opens_sentence: bool = False
     multiword: tuple[str, int] | None = None  # the form and length of one that starts here
 
+    @property
+    def tag(self) -> str:
+        """Its universal part of speech, or `_`."""
+        return self.columns[1]
+
 
 class Span(NamedTuple):
     """A stretch of the text, with half-open offsets in code points."""

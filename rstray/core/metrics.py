@@ -10,44 +10,37 @@ from rstray.core.tree import coarse
 
 METRICS = ("seg", "span", "nuclearity", "relation", "full", "relation_fine", "full_fine")
 Pair = tuple[Document, Document | None]  # gold, and the prediction if there is one
+LabelledSpan = tuple[tuple[int, int], str, str]
+Items = dict[str, set[Hashable]]
+
+
+class Tally:
+    """For each metric, the items that match, and the gold and predicted items together."""
+
+    def __init__(self) -> None:
+        self.hits, self.totals = Counter[str](), Counter[str]()
+
+    def add(self, expected: Items, found: Items) -> None:
+        for name in expected:
+            self.hits[name] += len(expected[name] & found[name])
+            self.totals[name] += len(expected[name]) + len(found[name])
+
+    def scores(self) -> dict[str, float]:
+        return {name: f1(self.hits[name], total) for name, total in self.totals.items()}
 
 
 def score(pairs: Iterable[Pair]) -> dict[str, float]:
     """F1 in percent for each of `METRICS`. A missing prediction counts against recall."""
-    hits: Counter[str] = Counter()
-    totals: Counter[str] = Counter()
+    return dict.fromkeys(METRICS, 0.0) | tally(pairs).scores()
+
+
+def tally(pairs: Iterable[Pair]) -> Tally:
+    result = Tally()
     for gold, predicted in pairs:
         if predicted and "".join(gold.text.split()) != "".join(predicted.text.split()):
             raise UsageError(f"{gold.id}: the gold and the predicted text differ")
-        expected, found = _items(gold), _items(predicted or Document(text=""))
-        for name in METRICS:
-            hits[name] += len(expected[name] & found[name])
-            totals[name] += len(expected[name]) + len(found[name])
-    return {name: f1(hits[name], totals[name]) for name in METRICS}
-
-
-def breakdown(pairs: Sequence[Pair], name: str) -> dict[str, dict[str, float]]:
-    """Full for each gold `relation`, or all scores for each value of one of the gold columns."""
-    if name != "relation":
-        groups: dict[str, list[Pair]] = {}
-        for pair in pairs:
-            if name not in pair[0].extra:
-                raise UsageError(f"{pair[0].id} has no column {name!r} to group by")
-            groups.setdefault(str(pair[0].extra[name]), []).append(pair)
-        return {value: score(groups[value]) for value in sorted(groups)}
-    hits, expected, found = (Counter[str]() for _ in range(3))
-    for gold, predicted in pairs:
-        truth, guess = set(labelled_spans(gold)), labelled_spans(predicted) if predicted else []
-        for counter, spans in (
-            (hits, truth.intersection(guess)),
-            (expected, truth),
-            (found, guess),
-        ):
-            counter.update(relation for _, _, relation in spans)
-    return {
-        relation: {"nodes": count, "full_fine": f1(hits[relation], count + found[relation])}
-        for relation, count in sorted(expected.items())
-    }
+        result.add(_items(gold), _items(predicted or Document(text="")))
+    return result
 
 
 def confidence_outcomes(pairs: Iterable[Pair]) -> list[tuple[float, bool]]:
@@ -75,21 +68,23 @@ def f1(hits: int, total: int) -> float:
     return round(200 * hits / max(1, total), 1)
 
 
-def _bounds(document: Document) -> list[int]:
+def bounds(document: Document) -> list[int]:
     """EDU boundaries counted in non-space characters, so that unlike segmentations compare."""
     return [0, *accumulate(len("".join(edu.split())) for edu in document.edu_texts)]
 
 
-def labelled_spans(document: Document) -> list[tuple[tuple[int, int], str, str]]:
+def labelled_spans(document: Document) -> list[LabelledSpan]:
     """Each node's span, nuclearity and relation: what Full compares."""
-    bounds = _bounds(document)
-    return [((bounds[n.start], bounds[n.end]), n.nuclearity, n.relation) for n in document.nodes]
+    edges = bounds(document)
+    return [((edges[n.start], edges[n.end]), n.nuclearity, n.relation) for n in document.nodes]
 
 
-def _items(document: Document) -> dict[str, set[Hashable]]:
-    nodes = labelled_spans(document)
+def _items(document: Document) -> Items:
+    return {"seg": set(bounds(document)[1:-1]), **node_items(labelled_spans(document))}
+
+
+def node_items(nodes: Sequence[LabelledSpan]) -> Items:
     return {
-        "seg": set(_bounds(document)[1:-1]),
         "span": {span for span, _, _ in nodes},
         "nuclearity": {(span, nuclearity) for span, nuclearity, _ in nodes},
         "relation": {(span, coarse(relation)) for span, _, relation in nodes},

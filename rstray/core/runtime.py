@@ -14,6 +14,7 @@ class Runtime:
     device: str = setting("auto", "auto, cpu or cuda")
     threads: int = setting(0, "threads of each process (default: all cores; 1 in a Ray worker)")
     any_language: bool = setting(False, "do not refuse text in a language that the model lacks")
+    corpus: str = setting("", "a segmenter follows this corpus (default: by the text's language)")
 
     def __post_init__(self) -> None:
         if self.threads < 0:

@@ -1,4 +1,4 @@
-"""The shift-reduce system of Yu et al. 2022, section 3.1, apart from any model.
+"""The shift-reduce system of Yu et al. 2022, section 3.1, and a top-down one, apart from any model.
 
 Departure: a reduce carries no label. Nodes are labelled afterwards, in one batch.
 """
@@ -26,6 +26,21 @@ def shift_reduce(edu_count: int, choose: Chooser, runs: int = 1) -> list[list[Br
                 tree.append((stack[-2], split, stack[-1]))
             else:
                 stack.append(stack[-1] + 1)
+    return trees
+
+
+def top_down(
+    edu_count: int, choose: Callable[[list[tuple[int, int]]], Iterable[int]], runs: int = 1
+) -> list[list[Bracket]]:
+    """Build `runs` trees a level at a time. `choose` says where to split each span."""
+    trees: list[list[Bracket]] = [[] for _ in range(runs)]
+    level = [(tree, 0, edu_count) for tree in trees]
+    while level := [(tree, start, end) for tree, start, end in level if end - start > 1]:
+        splits = choose([(start, end) for _, start, end in level])
+        level, parents = [], level
+        for (tree, start, end), split in zip(parents, splits, strict=True):
+            tree.append((start, split, end))
+            level += [(tree, start, split), (tree, split, end)]
     return trees
 
 

@@ -62,6 +62,7 @@ def check(job: Job) -> Manifest:
     storage.check_reachable(job.out)
     manifest = Manifest.read(locate(job.runtime.model))
     job.views.check(manifest.labels)
+    manifest.check_corpus(job.runtime.corpus)
     return manifest
 
 
@@ -79,6 +80,7 @@ def _prepare(job: Job) -> tuple[Job, ledger.Ledger, list[Shard], Progress]:
     reading.check_columns(sources, job.columns)
     manifest = check(job)
     job = replace(job, out=storage.absolute(job.out), runtime=portable(job.runtime))
+    job = replace(job, segment_only=job.segment_only or not manifest.labels)
     book = ledger.Ledger(job.out, {"model": manifest.fingerprint, **job.identity()})
     return job, book, book.new_shards(sources), Progress(skipped_files=len(skipped))
 
@@ -118,7 +120,7 @@ def _survey_shard(job: Job, shard: Shard) -> Iterator[tuple[Shard, parquet.Types
 def _parse(job: Job, book: ledger.Ledger, embedded: bool) -> Iterator[tuple[int, int, int]]:
     work = [(shard, set(missing)) for shard in book.shards if (missing := book.missing(shard))]
     if parts := sum(len(missing) for _, missing in work):
-        resources, room = model_resources(job.runtime, embedded)
+        resources, room = model_resources(job.runtime)
         most = min(parts, job.workers or (room if embedded else parts))
         worker = _Worker(job, Writer(format=job.to, types=book.types))
         flow = Flow(work).expand(partial(_read_parts, job))

@@ -42,6 +42,27 @@ def connected(address: str = "", cpus: int | None = None) -> Iterator[bool]:
             yield True
 
 
+def capacity() -> dict[str, float]:
+    """The most that the cluster can ever have: all that it has, or may scale up to."""
+    import ray
+    from ray._private.state import state
+
+    most: dict[str, float] = dict(ray.cluster_resources())
+    for name, amount in (state.get_max_resources_from_cluster_config() or {}).items():
+        most[name] = max(amount, most.get(name, 0))
+    return most
+
+
+def require(resources: Mapping[str, float]) -> None:
+    """Ray would wait for ever for resources that never come."""
+    most = capacity()
+    for name, amount in resources.items():
+        if amount > most.get(name, 0):
+            raise UsageError(
+                f"this needs {amount:g} {name}(s), and the cluster can have {most.get(name, 0):g}"
+            )
+
+
 @contextmanager
 def _embedded(cpus: int | None) -> Iterator[None]:
     """Loopback only, behind a token, with no usage report and no query to a cloud's metadata."""

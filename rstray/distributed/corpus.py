@@ -67,10 +67,10 @@ def build(job: Job, sampling: Sampling, report: Callable[[bulk.Progress], None])
         raise UsageError(f"{job.out} is not empty, and is not a corpus: use a new folder")
     if state["identity"] != identity:
         raise UsageError(f"{job.out} holds another sample, or other inputs: use a new folder")
-    with connected(job.address) as embedded:
+    with connected(job.address):
         if state["highest"] is None:
             _save(state, staging)
-            state["highest"] = _stage(job, sampling, pieces, staging, embedded)
+            state["highest"] = _stage(job, sampling, pieces, staging)
             _save(state, staging)
         settings = {field.name: getattr(job, field.name) for field in fields(job)}
         settings |= {"inputs": [staging], "columns": Columns(), "input_format": None}
@@ -99,11 +99,11 @@ def _pieces(job: Job) -> list[_Piece]:
     return [_Piece(number, *part) for number, part in enumerate(parts)]
 
 
-def _stage(job: Job, sampling: Sampling, pieces: list[_Piece], staging: str, embedded: bool) -> int:
+def _stage(job: Job, sampling: Sampling, pieces: list[_Piece], staging: str) -> int:
     """Write the cleaned articles, and return the highest place that is in the sample."""
     size = sampling.articles
     candidates = 2 * size + 100  # since some articles have too little prose
-    resources, room = model_resources(replace(job.runtime, threads=1, device="cpu"), embedded)
+    resources, room = model_resources(replace(job.runtime, threads=1, device="cpu"))
     while True:
         bar = _EVERYTHING
         if size:

@@ -1,7 +1,7 @@
 """Distillation from end to end: sample passages, label them on Ray Data, train the student."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from tqdm import tqdm
@@ -12,12 +12,12 @@ from rstray.core.runtime import Runtime
 from rstray.distributed import bulk
 from rstray.distributed.job import Job
 from rstray.formats import reading, writing
-from rstray.inference.manifest import Manifest
 from rstray.inference.parser import Parser
-from rstray.loading import locate
 from rstray.training.passages import sample_passages
-from rstray.training.settings import Distillation, Recipe
-from rstray.training.teaching import NOTES, teach
+from rstray.training.settings import Distillation, Hardware, ParserRecipe
+from rstray.training.teaching import LABELS, NOTES, teach
+
+_PASSAGES = "passages.jsonl"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,29 +33,38 @@ class _Teaching(Job):
         return dict.fromkeys(NOTES, b"")
 
 
-def distill(texts: Sequence[str], settings: Distillation, recipe: Recipe) -> dict[str, float]:
+def distill(
+    texts: Sequence[str], settings: Distillation, recipe: ParserRecipe, hardware: Hardware
+) -> dict[str, float]:
     """Run whichever stages `recipe.out` does not have yet, and return the best dev scores."""
-    from rstray.training import runs  # which imports torch; a worker must not need to
+    from rstray.distributed.train import train  # these import torch, which labelling may not need
+    from rstray.training.distillation import student_run
 
-    teacher = locate(settings.teacher)
     sources, _ = reading.find_sources(texts)
-    identity = asdict(settings) | {
-        "teacher": Manifest.read(teacher).fingerprint,
-        "text": sorted(f"{source.id}:{source.file.size}" for source in sources),
-    }
-    student = runs.Student(recipe, teacher, identity)
+    text = sorted(f"{source.id}:{source.file.size}" for source in sources)
+    run = student_run(recipe, settings, text=text)
+    if not run.folder.finished:
+        run.task("cpu")  # checks the student, before hours go into labelling
+        if not run.folder.has(_PASSAGES):
+            if not (sample := sample_passages(sources, settings.words, recipe.optimisation.seed)):
+                raise UsageError("--text holds no text")
+            writing.write(sample, run.folder.path(_PASSAGES))
+        _label(
+            _Teaching(
+                inputs=[run.folder.path(_PASSAGES)],
+                out=run.folder.path(LABELS),
+                runtime=Runtime(model=settings.teacher, device=hardware.device),
+                address=hardware.address,
+            )
+        )
+    return train(run, hardware)
 
-    passages, labels = recipe.out / "passages.jsonl", recipe.out / "labels"
-    if not passages.exists():
-        if not (sample := sample_passages(sources, settings.words, recipe.optimisation.seed)):
-            raise UsageError("--text holds no text")
-        writing.write(sample, passages)
-    runtime = Runtime(model=settings.teacher, device=recipe.device)
+
+def _label(job: _Teaching) -> None:
     with tqdm(desc="labelling", unit=" passages", disable=None) as bar:
 
         def show(progress: bulk.Progress) -> None:
             bar.total = progress.total
             bar.update(progress.parsed + progress.failed - bar.n)
 
-        bulk.run(_Teaching(inputs=[str(passages)], out=str(labels), runtime=runtime), show)
-    return student.train(list(reading.read(labels)), settings.gold_repeats)
+        bulk.run(job, show)

@@ -1,15 +1,16 @@
 """Ray Data for coarse units of work: any Python value is one row, one block and one task."""
 
 import logging
-import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import pyarrow as pa
+from ray import cloudpickle as pickle
 
-from rstray.core.errors import RstrayError, UsageError
+from rstray.core.errors import RstrayError
 from rstray.core.runtime import Runtime
+from rstray.distributed.cluster import require
 
 Step = Callable[[Any], Iterable[Any]]
 _RETRIES = 3  # Ray's default is to retry for ever, even work that always kills its worker
@@ -19,7 +20,7 @@ _ACTORS_A_READER = 16
 class Flow:
     """An `RstrayError` in any step stops the flow, and is raised by `results` as it was."""
 
-    def __init__(self, values: Sequence[Any]) -> None:
+    def __init__(self, values: Sequence[Any], *, ordered: bool = False) -> None:
         import ray.data
 
         self._quiet()
@@ -28,6 +29,7 @@ class Flow:
         context = self._data.context
         context.target_max_block_size = context.target_min_block_size = 1  # pass each value on
         context.enable_progress_bars = context.print_on_execution_start = False
+        context.execution_options.preserve_order = ordered
 
     def expand(self, step: Step) -> Self:
         """Run a light step as tasks. They take no CPU slot: a full pool would starve them."""
@@ -86,7 +88,13 @@ class Flow:
                 handler.setLevel(logging.ERROR)
 
 
-def model_resources(runtime: Runtime, embedded: bool) -> tuple[dict[str, Any], int]:
+def stream(function: Callable[[Any], Any], values: Sequence[Any]) -> Iterator[Any]:
+    """`map` on Ray Data: in order, and only so far ahead as the object store has room."""
+    if values:
+        yield from Flow(values, ordered=True).expand(lambda value: [function(value)]).results()
+
+
+def model_resources(runtime: Runtime) -> tuple[dict[str, Any], int]:
     """What one actor with a model takes, and how many of them the cluster holds now."""
     import ray
 
@@ -95,10 +103,7 @@ def model_resources(runtime: Runtime, embedded: bool) -> tuple[dict[str, Any], i
     room = int(has.get("CPU", 0)) // runtime.threads
     if resources["num_gpus"]:
         room = min(room, int(has.get("GPU", 0)))
-    if embedded and not room:  # another cluster may yet grow
-        raise UsageError(
-            f"this machine cannot hold a worker of {runtime.threads} threads on {runtime.device}"
-        )
+    require({"CPU": runtime.threads, "GPU": resources["num_gpus"]})
     return resources, room
 
 

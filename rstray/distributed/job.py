@@ -83,6 +83,7 @@ class Job:
             "keep_edus": self.keep_edus,
             "segment_only": self.segment_only,
             "any_language": self.runtime.any_language,
+            "corpus": self.runtime.corpus or None,  # as in a manifest from before the setting
             **asdict(self.columns),
             **asdict(self.views),
         }

@@ -4,18 +4,22 @@ import hashlib
 import io
 import re
 from collections.abc import Sequence
+from pathlib import PurePosixPath
 
 from rstray import storage
 from rstray.core.document import Document
 from rstray.core.errors import UsageError
 from rstray.formats.reading import ANNOTATED, SPLITS, find_sources, read_sources, strictly
 from rstray.formats.rows import Columns
+from rstray.formats.rstdt import as_rst_dt
 from rstray.formats.text import read_text
+
+Corpora = dict[str, list[Document]]
 
 _SPLIT_IN_NAME = re.compile(r"(?:^|[/_.-])(train|dev|test)(?:ing)?(?:$|[/.])", re.IGNORECASE)
 
 
-def read_treebank(inputs: Sequence[str]) -> dict[str, list[Document]]:
+def read_treebank(inputs: Sequence[str], *, rst_dt: bool = False) -> dict[str, list[Document]]:
     """The documents of each split; those of no split are under the empty name.
 
     A folder's `splits.tsv` says which is which; else file or folder names such as `dev.jsonl`.
@@ -38,7 +42,7 @@ def read_treebank(inputs: Sequence[str]) -> dict[str, list[Document]]:
                 split = listed.get(document.id) or (named[1].lower() if named else "")
                 if document.edus and (document.id, document.text) not in seen:
                     seen.add((document.id, document.text))
-                    splits.setdefault(split, []).append(document)
+                    splits.setdefault(split, []).append(as_rst_dt(document) if rst_dt else document)
     return splits
 
 
@@ -49,23 +53,57 @@ def select(splits: dict[str, list[Document]], name: str | None) -> list[Document
     return splits[name] if name else [document for part in splits.values() for document in part]
 
 
-def read_dev(inputs: Sequence[str]) -> list[Document]:
+def read_dev(inputs: Sequence[str], *, rst_dt: bool = False) -> list[Document]:
     """A treebank's dev split, or all of it if it has none."""
-    splits = read_treebank(inputs)
+    splits = read_treebank(inputs, rst_dt=rst_dt)
     return splits.get("dev") or select(splits, None)
 
 
 def train_and_dev(
-    train_inputs: Sequence[str], dev_inputs: Sequence[str] = ()
+    train_inputs: Sequence[str], dev_inputs: Sequence[str] = (), *, rst_dt: bool = False
 ) -> tuple[list[Document], list[Document]]:
     """Dev is what is given, else the treebank's own, else a tenth of train."""
-    splits = read_treebank(train_inputs)
+    dev = read_dev(dev_inputs, rst_dt=rst_dt) if dev_inputs else None
+    return _divide(read_treebank(train_inputs, rst_dt=rst_dt), dev)
+
+
+def corpora(
+    train_inputs: Sequence[str], dev_inputs: Sequence[str] = (), *, rst_dt: bool = False
+) -> tuple[Corpora, Corpora]:
+    """The same, for inputs that may be of several corpora, which are kept apart by name."""
+    dev = {name: read_dev(own, rst_dt=rst_dt) for name, own in _by_corpus(dev_inputs).items()}
+    given = [document for documents in dev.values() for document in documents]
+    train = {}
+    for name, own in _by_corpus(train_inputs).items():
+        train[name], held_out = _divide(read_treebank(own, rst_dt=rst_dt), given or None)
+        if not given:
+            dev[name] = held_out
+    return train, dev
+
+
+def corpus_name(location: str) -> str:
+    """`deu.rst.pcc` for `deu.rst.pcc_train.tok`. Else the folder's, as for `gum/dev.jsonl`."""
+    path = PurePosixPath(storage.absolute(re.split(r"[*?[]", location)[0] or "."))
+    if found := _SPLIT_IN_NAME.search(path.name):
+        return path.name[: found.start()] or path.parent.name
+    files, named = storage.find(location)
+    if not named:
+        return PurePosixPath(files[0].location.removesuffix(files[0].name)).name
+    return path.parent.name if find_sources([location])[0][0].single else path.stem
+
+
+def _by_corpus(inputs: Sequence[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for location in inputs:
+        groups.setdefault(corpus_name(location), []).append(location)
+    return groups
+
+
+def _divide(splits: Corpora, dev: list[Document] | None) -> tuple[list[Document], list[Document]]:
     train = splits.get("train", []) + splits.get("", [])
     if not train and len(splits) == 1:  # one file, named outright
         train, splits = select(splits, None), {}
-    if dev_inputs:
-        dev = read_dev(dev_inputs)
-    elif not (dev := splits.get("dev", [])):
+    if dev is None and not (dev := splits.get("dev", [])):
         train.sort(key=lambda document: hashlib.sha1(document.id.encode()).digest())
         dev, train = train[: -(-len(train) // 10)], train[-(-len(train) // 10) :]
     if not train or not dev:

@@ -12,7 +12,6 @@ from rstray.inference.tokens import Window
 
 Array = NDArray[Any]
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, maybe threaded
-STAGES = ("encoder", "pooler", "context", "move", "label")
 
 
 class Backend(Protocol):
@@ -20,7 +19,7 @@ class Backend(Protocol):
         """The vectors and boundary log-odds of the windows' own tokens, end to end."""
 
     def bind(self, stage: str, *fixed: Array) -> Callable[..., list[Array]]:
-        """One of `STAGES`, with its first inputs fixed."""
+        """A stage of the network, with its first inputs fixed."""
 
 
 class OnnxBackend:
@@ -30,8 +29,8 @@ class OnnxBackend:
     whatever else is being parsed. Threads work on different windows, which also scales best.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._sessions = {stage: _session(folder, stage) for stage in STAGES}
+    def __init__(self, folder: Path, stages: Iterable[str]) -> None:
+        self._sessions = {stage: _session(folder, stage) for stage in stages}
 
     def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:
         run = self.bind("encoder")
@@ -43,7 +42,7 @@ class OnnxBackend:
             return encode_one(windows[0])
         # Filled in place: a list of windows and their concatenation would double a book's memory.
         outputs: list[Array] = []
-        total, start = sum(w.body.stop - w.body.start for w in windows), 0
+        total, start = sum(len(window.ids[window.body]) for window in windows), 0
         for parts in spread(encode_one, windows):
             outputs = outputs or [np.empty((total, *p.shape[1:]), p.dtype) for p in parts]
             for output, part in zip(outputs, parts, strict=True):

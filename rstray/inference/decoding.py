@@ -1,35 +1,39 @@
 """From the heads' scores to a tree.
 
 Departure from Yu et al. 2022, who take the best move at each step: we draw several trees from the
-shift-reduce model and keep the one, among all that their nodes can form, with the most expected
+model and keep the one, among all that their nodes can form, with the most expected
 correct nodes (minimum Bayes risk). That share of the vote also gives each node its confidence.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import chain, cycle
 
 import numpy as np
 
-from rstray.core.transitions import Bracket, Stack, shift_reduce, view
+from rstray.core.transitions import Bracket, Stack, shift_reduce, top_down, view
 from rstray.core.tree import Node
 from rstray.inference.backend import Array
 from rstray.inference.manifest import Manifest
 
 Scorer = Callable[[Array], list[Array]]
-_LABEL_BATCH = 512
+_BATCH = 512
 
 
-def decode(edu_count: int, move: Scorer, label: Scorer, manifest: Manifest) -> tuple[Node, ...]:
+def decode(edu_count: int, scorers: Mapping[str, Scorer], manifest: Manifest) -> tuple[Node, ...]:
     settings = manifest.decoding
-    votes = Counter(chain.from_iterable(_sample(edu_count, move, settings.samples)))
+    trees = [
+        tree
+        for name, sample in {"move": _sample_moves, "split": _sample_splits}.items()
+        if name in scorers
+        for tree in sample(edu_count, scorers[name], settings.samples)
+    ]
+    votes = Counter(chain.from_iterable(trees))
     brackets = sorted(votes, key=lambda b: (b[2] - b[0], b))  # children first, and spans together
     table = np.array(brackets, np.int64)
-    shares = np.array([votes[bracket] / settings.samples for bracket in brackets], np.float32)
-    chances = np.concatenate(
-        [label(table[at : at + _LABEL_BATCH])[0] for at in range(0, len(table), _LABEL_BATCH)]
-    )
+    shares = np.array([votes[bracket] / len(trees) for bracket in brackets], np.float32)
+    chances = _score(scorers["label"], table)
     # The chance that a span is in the tree with a label, however it is split.
     new_span = np.diff(table[:, ::2], axis=0, prepend=-1).any(1)
     chances = np.add.reduceat(chances * shares[:, None], np.flatnonzero(new_span))
@@ -64,7 +68,11 @@ def calibrate(chances: Array, slope: float, intercept: float) -> Array:
     return np.asarray(1 / (1 + np.exp(-slope * log_odds(chances) - intercept)))
 
 
-def _sample(edu_count: int, move: Scorer, samples: int) -> list[list[Bracket]]:
+def _score(scorer: Scorer, runs: Array) -> Array:
+    return np.concatenate([scorer(runs[at : at + _BATCH])[0] for at in range(0, len(runs), _BATCH)])
+
+
+def _sample_moves(edu_count: int, move: Scorer, samples: int) -> list[list[Bracket]]:
     scores: dict[tuple[int, ...], float] = {}  # the runs mostly meet the same states
     thresholds = cycle(_thresholds(samples))
 
@@ -75,6 +83,29 @@ def _sample(edu_count: int, move: Scorer, samples: int) -> list[list[Bracket]]:
         return [scores[state] > bar for state, bar in zip(views, next(thresholds), strict=False)]
 
     return shift_reduce(edu_count, choose, samples)
+
+
+def _sample_splits(edu_count: int, split: Scorer, samples: int) -> list[list[Bracket]]:
+    running_totals: dict[tuple[int, int], Array] = {}  # of the chances of each span's splits
+    random = np.random.RandomState(0)
+
+    def choose(spans: list[tuple[int, int]]) -> list[int]:
+        if new := [span for span in dict.fromkeys(spans) if span not in running_totals]:
+            starts, ends = np.array(new, np.int64).T
+            sizes = ends - starts - 1
+            cuts = np.concatenate([np.arange(start + 1, end) for start, end in new])
+            table = np.stack([starts.repeat(sizes), cuts, ends.repeat(sizes)], 1)
+            scores = np.split(_score(split, table)[:, 0], sizes.cumsum()[:-1])
+            for span, odds in zip(new, scores, strict=True):
+                weights = np.exp(odds - odds.max()) if samples > 1 else odds == odds.max()
+                running_totals[span] = weights.cumsum()
+        draws = 1 - random.random_sample(len(spans))
+        return [
+            span[0] + 1 + int(running_totals[span].searchsorted(draw * running_totals[span][-1]))
+            for span, draw in zip(spans, draws, strict=True)
+        ]
+
+    return top_down(edu_count, choose, samples)
 
 
 @cache

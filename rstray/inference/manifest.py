@@ -7,12 +7,19 @@ from pathlib import Path
 from typing import Any, Self
 
 from rstray.core.errors import ModelError, UsageError
-from rstray.core.settings import setting
+from rstray.core.settings import check_choices, setting
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which only adds fields to 1
 MANIFEST = "model.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "weights.safetensors"
+# The heads that each decoder consults.
+DECODERS = {
+    "shift-reduce": ("move", "label"),
+    "top-down": ("split", "label"),
+    "both": ("move", "split", "label"),
+}
+_ADDED_IN_2 = ("encoding", "linear_heads", "decoder")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,8 +33,15 @@ class Architecture:
     width: int = setting(256, "size of token and EDU vectors")
     lora_rank: int = setting(0, "train a LoRA adapter of this rank; 0 trains the whole encoder")
     lora_layers: int = setting(0, "adapt only this many top layers; 0 adapts all")
+    encoding: str = setting(
+        "document",
+        "what the encoder reads for an EDU: running text, the EDU, or it and the one before",
+        ("document", "edu", "biedu"),
+    )
+    linear_heads: bool = setting(False, "score each decision with a linear layer, not an MLP")
 
     def __post_init__(self) -> None:
+        check_choices(self)
         if self.window < 8 or self.width < 2 or self.width % 2:
             raise UsageError("window must be at least 8, and width even and positive")
         if min(self.lora_rank, self.lora_layers) < 0 or (self.lora_layers and not self.lora_rank):
@@ -38,12 +52,14 @@ class Architecture:
 class Decoding:
     """How scores become a tree and its confidences."""
 
-    samples: int = 32  # trees that vote on the result
+    decoder: str = setting("shift-reduce", "how trees are built", tuple(DECODERS))
+    samples: int = setting(32, "trees that vote on each result; 1 decodes greedily")
     # Platt scaling of a node's log-odds into its confidence, fitted on dev.
     slope: float = 1.0
     intercept: float = 0.0
 
     def __post_init__(self) -> None:
+        check_choices(self)
         if self.samples < 1:
             raise UsageError(f"samples must be at least 1, not {self.samples}")
 
@@ -54,6 +70,8 @@ class Manifest:
     labels: tuple[tuple[str, str], ...]  # nuclearity and relation, in the label head's order
     decoding: Decoding = Decoding()
     languages: tuple[str, ...] = ()
+    # A segmenter has no labels, and one output for each of these corpora, given with its language.
+    corpora: dict[str, str] = field(default_factory=dict)
     paragraphs: bool = True  # whether it has learnt from text that has any
     training_data: str = ""
     licence: str = ""
@@ -66,13 +84,27 @@ class Manifest:
         return "encoder.onnx" in self.checksums
 
     @property
+    def scorers(self) -> tuple[str, ...]:
+        """The heads that build its trees."""
+        return DECODERS[self.decoding.decoder]
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """The steps into which inference cuts the network. A segmenter has only the first."""
+        return ("encoder", "pooler", "context", *self.scorers) if self.labels else ("encoder",)
+
+    @property
     def fingerprint(self) -> str:
         """Equal for two folders that give the same trees."""
-        parts = [asdict(self.architecture), asdict(self.decoding), self.labels, self.checksums]
-
+        parts = [_marks(self.architecture), _marks(self.decoding), self.labels, self.checksums]
         return hashlib.sha256(
             json.dumps([*parts, self.paragraphs], sort_keys=True).encode()
         ).hexdigest()
+
+    def check_corpus(self, name: str) -> None:
+        if name and name not in self.corpora:
+            known = ", ".join(self.corpora) or "none"
+            raise UsageError(f"the model has no output for the corpus {name!r}: it has {known}")
 
     def write(self, folder: Path) -> Self:
         """Seal a folder whose other files are in place."""
@@ -89,9 +121,9 @@ class Manifest:
             raise ModelError(f"{folder} is not an rstray model: it has no {MANIFEST}")
         try:
             record = json.loads((folder / MANIFEST).read_bytes())
-            if (version := record.pop("format_version")) != FORMAT_VERSION:
+            if (version := record.pop("format_version")) not in range(1, FORMAT_VERSION + 1):
                 raise ModelError(
-                    f"{folder} has model format {version}, and this rstray reads format "
+                    f"{folder} has model format {version}, and this rstray reads up to format "
                     f"{FORMAT_VERSION}: upgrade rstray"
                 )
             record["architecture"] = Architecture(**record["architecture"])
@@ -106,6 +138,15 @@ class Manifest:
             if not (folder / name).is_file() or _checksum(folder / name) != checksum:
                 raise ModelError(f"{folder / name} is missing or damaged: copy the model again")
         return manifest
+
+
+def _marks(settings: Architecture | Decoding) -> dict[str, Any]:
+    """Bulk outputs store fingerprints, so a newer field counts only when it is not its default."""
+    return {
+        name: value
+        for name, value in asdict(settings).items()
+        if name not in _ADDED_IN_2 or value != getattr(type(settings), name)
+    }
 
 
 def _checksum(path: Path) -> str:

@@ -14,24 +14,41 @@ from rstray.core.layout import paragraph_starts
 from rstray.core.threads import ordered_map
 from rstray.inference.backend import Array, Backend, Spread
 from rstray.inference.decoding import decode
-from rstray.inference.language import foreign_language
+from rstray.inference.language import foreign_language, main_language
 from rstray.inference.manifest import Manifest
-from rstray.inference.tokens import Joint, Splitter, Tokens, edu_counts, edu_token_ranges
+from rstray.inference.tokens import (
+    Joint,
+    Splitter,
+    Tokens,
+    edu_counts,
+    edu_token_ranges,
+)
 
 MAX_CHARACTERS = 5_000_000
 MAX_TOKENS = 1_500_000
 MAX_EDUS = 200_000
+NO_TREES = "this model only segments: use `segment`, or a model that parses"
 _POOL_BATCH = 256  # EDUs; few enough that float32 prefix sums over their tokens stay exact
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A segmented document, and what the encoder made of it."""
+class Scan:
+    """A segmented document, and what the encoder made of its tokens."""
 
     document: Document
     tokens: Tokens
     boundaries: Array  # each token's log-odds of starting an EDU
-    edus: Array  # each EDU's vector
+    vectors: Array
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The same, with a vector for each EDU in place of each token's."""
+
+    document: Document
+    tokens: Tokens
+    boundaries: Array
+    edus: Array
 
 
 class Parser:
@@ -45,8 +62,10 @@ class Parser:
         *,
         threads: int = 1,
         any_language: bool = False,
+        corpus: str = "",
     ) -> None:
-        self.manifest = manifest
+        manifest.check_corpus(corpus)
+        self.manifest, self._corpus = manifest, corpus
         self._splitter, self._backend, self._threads = splitter, backend, threads
         self.languages = () if any_language else manifest.languages  # text in any other is refused
 
@@ -103,7 +122,7 @@ class Parser:
             work = partial(process, spread=self._spread(windows))
             yield from ordered_map(documents, 4 * self._threads, work, items)
 
-    def read(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Reading:
+    def scan(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Scan:
         """Run the encoder over a document that is not blank, and segment it."""
         _check_size(len(document.text), MAX_CHARACTERS, "characters")
         if language := foreign_language(document.text, self.languages):
@@ -112,20 +131,33 @@ class Parser:
                 f"{', '.join(self.languages)}: use another model, or override with "
                 "--any-language (any_language=True)"
             )
-        tokens = self._splitter.tokens(self._as_learnt(document).text)
+        tokens = self._splitter.tokens(self._as_learnt(document).text, document.tokens)
         _check_size(len(tokens.ids), MAX_TOKENS, "tokens")
         _check_size(int(np.sum(tokens.joints == Joint.PARAGRAPH)), MAX_EDUS, "paragraphs")
         vectors, boundaries = self._backend.encode(self._splitter.windows(tokens), spread)
+        if self.manifest.corpora:
+            boundaries = boundaries[:, self._outputs(document.text)].mean(1)
         edus = document.edus if keep_edus else _find_edus(document, tokens, boundaries)
         _check_size(len(edus), MAX_EDUS, "EDUs")
         document = replace(document, edus=edus, nodes=(), nested=frozenset())
+        return Scan(document, tokens, boundaries, vectors)
 
-        pool, ranges, pooled = self._backend.bind("pooler"), edu_token_ranges(document, tokens), []
+    def read(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Reading:
+        """Scan a document, and give each EDU its vector."""
+        scan = self.scan(document, keep_edus=keep_edus, spread=spread)
+        vectors, ranges = self._splitter.edu_tokens(
+            scan.tokens,
+            edu_token_ranges(scan.document, scan.tokens),
+            self.manifest.architecture.encoding,
+            lambda windows: self._backend.encode(windows, spread)[0],
+            lambda: scan.vectors,
+        )
+        pool, pooled = self._backend.bind("pooler"), []
         for start in range(0, len(ranges), _POOL_BATCH):
             batch = ranges[start : start + _POOL_BATCH]
             first = batch.min()
             pooled += pool(vectors[first : batch.max() + 1], batch - first)
-        return Reading(document, tokens, boundaries, np.concatenate(pooled))
+        return Reading(scan.document, scan.tokens, scan.boundaries, np.concatenate(pooled))
 
     def build(self, reading: Reading) -> Document:
         """Build the tree over a reading's EDUs."""
@@ -134,8 +166,11 @@ class Parser:
             return document
         counts = edu_counts(self._as_learnt(document))
         tables = bind("context")(reading.edus, counts)
-        move, label = bind("move", *tables[:2], counts), bind("label", *tables[2:], counts)
-        return replace(document, nodes=decode(len(document.edus), move, label, self.manifest))
+        scorers = {
+            name: bind(name, *tables[2 * index : 2 * index + 2], counts)
+            for index, name in enumerate(self.manifest.scorers)
+        }
+        return replace(document, nodes=decode(len(document.edus), scorers, self.manifest))
 
     def _as_learnt(self, document: Document) -> Document:
         """Paragraph breaks only mislead a model whose treebank had none."""
@@ -155,8 +190,20 @@ class Parser:
             return document
         if keep_edus and not document.edus:
             raise DocumentError("it has no EDUs to keep: give an `edus` column, or a treebank file")
-        reading = self.read(document, keep_edus=keep_edus, spread=spread)
-        return self.build(reading) if tree else reading.document
+        if not tree:
+            return self.scan(document, keep_edus=keep_edus, spread=spread).document
+        if not self.labels:
+            raise DocumentError(NO_TREES)
+        return self.build(self.read(document, keep_edus=keep_edus, spread=spread))
+
+    def _outputs(self, text: str) -> list[int]:
+        """A segmenter's outputs for a text: its corpus's, else its language's, else all."""
+        corpora = self.manifest.corpora
+        if self._corpus or len(corpora) == 1:
+            return [list(corpora).index(self._corpus) if self._corpus else 0]
+        language = main_language(text)
+        own = [index for index, code in enumerate(corpora.values()) if code == language]
+        return own or list(range(len(corpora)))
 
     def _pool(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self._threads, thread_name_prefix="rstray")

@@ -1,17 +1,20 @@
 """Subword tokens with their place in the user's text, and the windows that the encoder reads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from tokenizers import Tokenizer
 
-from rstray.core.document import Document
+from rstray.core.document import Document, Token
 from rstray.inference.cleaning import Ints, Kind, clean
 
 SHAPE_COUNT = 19  # 3 gaps before a token, by 3 letter cases, by last in a paragraph or not; and 0
+NO_TAG = "_"
+
+Vectors = TypeVar("Vectors")
 
 
 class Joint:
@@ -34,6 +37,7 @@ class Tokens:
     joints: Ints
     starts: Ints  # where an EDU that starts with this token starts
     solid: Ints  # the indices of the tokens that are more than space
+    tags: Ints | None = None  # the ids of their parts of speech, for a model that reads those
 
 
 @dataclass(frozen=True)
@@ -57,14 +61,26 @@ class Splitter:
         own = np.flatnonzero(np.array(probe.special_tokens_mask) == 0)
         ids = np.array(probe.ids, np.int64)
         self._prefix, self._filler, self._suffix = ids[: own[0]], ids[own[:1]], ids[own[-1] + 1 :]
+        pair = tokenizer.encode("a", "a")
+        between = np.array(pair.special_tokens_mask[len(self._prefix) : -len(self._suffix) or None])
+        self._middle = np.array(pair.ids, np.int64)[len(self._prefix) + np.flatnonzero(between)]
+        self._no_tag = tokenizer.token_to_id(tag_token(NO_TAG))
         self._room = size - len(self._prefix) - len(self._suffix)
 
     @classmethod
     def read(cls, path: Path, size: int) -> Self:
         return cls(Tokenizer.from_file(str(path)), size)
 
-    def tokens(self, text: str) -> Tokens:
+    def tokens(self, text: str, words: Sequence[Token] = ()) -> Tokens:
         """The tokens of a text that is not blank. There is always at least one."""
+        tokens = self._tokens(text)
+        if self._no_tag is None:
+            return tokens
+        tags = [self.tokenizer.token_to_id(tag_token(word.tag)) or self._no_tag for word in words]
+        word_of = np.searchsorted([word.start for word in words], tokens.starts, "right")
+        return replace(tokens, tags=np.array([self._no_tag, *tags])[word_of])
+
+    def _tokens(self, text: str) -> Tokens:
         cleaned = clean(text)
         # Unlike `encode`, `encode_batch` releases the GIL.
         [encoding] = self.tokenizer.encode_batch([cleaned.text], add_special_tokens=False)
@@ -119,12 +135,57 @@ class Splitter:
             cuts.append(cuts[-1] + int(sizes[merit.argmax()]))
         return [self._window(tokens, a, b) for a, b in zip(cuts, [*cuts[1:], total], strict=True)]
 
+    def edu_tokens(
+        self,
+        tokens: Tokens,
+        ranges: Ints,
+        encoding: str,
+        encode: Callable[[Sequence[Window]], Vectors],
+        running: Callable[[], Vectors],
+    ) -> tuple[Vectors, Ints]:
+        """The token vectors from which EDUs are pooled, and each EDU's range in them.
+
+        They are those of the `running` text, or else one for each EDU, from a window with it alone
+        or after the one before (Yu et al. 2022, equations 3 and 4).
+        """
+        if encoding == "document":
+            return running(), ranges
+        edus = [(tokens, slice(first, last + 1)) for first, last in ranges.tolist()]
+        pairs = zip([(tokens, slice(0)), *edus], edus, strict=False)
+        windows = [self.summary_window(pair if encoding == "biedu" else pair[1:]) for pair in pairs]
+        return encode(windows), np.arange(len(edus)).repeat(2).reshape(-1, 2)
+
+    def summary_window(self, parts: Sequence[tuple[Tokens, slice]]) -> Window:
+        """One or two runs of tokens, cut to fit. The body is the token that sums them up, [CLS].
+
+        The second run's shapes are raised by `SHAPE_COUNT`, which gives the encoder its segment.
+        """
+        room = max(1, (self._room - len(self._middle)) // len(parts))
+        ids, shapes = [self._prefix], [self._prefix * 0]
+        for index, (tokens, part) in enumerate(parts):
+            closing = self._suffix if index == len(parts) - 1 else self._middle
+            ids += [tokens.ids[part][:room], closing]
+            shapes += [
+                row + index * SHAPE_COUNT for row in (tokens.shapes[part][:room], closing * 0)
+            ]
+        body = slice(1) if len(self._prefix) else slice(-1, None)  # XLNet puts it last
+        return Window(np.concatenate(ids), np.concatenate(shapes), body)
+
     def _window(self, tokens: Tokens, start: int, end: int) -> Window:
+        if tokens.tags is not None:  # each word is followed by its tag (Braud et al. 2017)
+            ids = np.stack([tokens.ids[start:end], tokens.tags[start:end]], 1).ravel()
+            shapes = np.outer(tokens.shapes[start:end], [1, 0]).ravel()
+            return Window(ids, shapes, slice(None, None, 2))
         ids = np.concatenate([self._prefix, tokens.ids[start:end], self._suffix])
         body = slice(len(self._prefix), len(ids) - len(self._suffix))
         shapes = np.zeros_like(ids)
         shapes[body] = tokens.shapes[start:end]
         return Window(ids, shapes, body)
+
+
+def tag_token(tag: str) -> str:
+    """A part of speech as a vocabulary entry that no text can spell."""
+    return f"<tag {tag}>"
 
 
 def edu_token_ranges(document: Document, tokens: Tokens) -> Ints:

@@ -6,11 +6,14 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from torch import nn
 
+from rstray import storage
 from rstray.core.errors import ModelError, UsageError
 from rstray.inference.manifest import Architecture
+from rstray.models import bilstm
 
 
 def load_tokenizer(name: str) -> Tokenizer:
@@ -18,8 +21,23 @@ def load_tokenizer(name: str) -> Tokenizer:
     return tokenizer
 
 
+def mask_token_id(name: str) -> int:
+    if (found := _from_hub(transformers.AutoTokenizer, name).mask_token_id) is None:
+        raise UsageError(f"{name} has no mask token")
+    return int(found)
+
+
+def save_encoder(transformer: Any, origin: str, folder: Path) -> None:
+    """An ordinary Hugging Face folder, with the tokenizer and settings of its `origin`."""
+    weights = {name: w.cpu().contiguous() for name, w in transformer.state_dict().items()}
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    for loader in (transformers.AutoConfig, transformers.AutoTokenizer):
+        _from_hub(loader, origin).save_pretrained(folder)
+
+
 def load_transformer(architecture: Architecture, config_folder: Path | None = None) -> Any:
     """The pretrained encoder, with an adapter if asked for; or an empty one of a stored shape."""
+    bilstm.register()
     config = _from_hub(transformers.AutoConfig, str(config_folder or architecture.encoder))
     for key, value in config.to_dict().items():
         if isinstance(value, float) and re.search(r"(attention|attn).*drop", key):
@@ -63,12 +81,20 @@ def _from_hub(loader: Any, name: str, **options: Any) -> Any:
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # it lists the pretraining head that we leave out
     try:
-        return loader.from_pretrained(name, **options)
+        return loader.from_pretrained(_local(name), **options)
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise ModelError(f"cannot load the encoder {name}: {reason}") from error
     finally:
         transformers.logging.set_verbosity(verbosity)
+
+
+def _local(name: str) -> str:
+    """A folder on S3 is fetched, without any checkpoint or subfolder that a run left in it."""
+    if not storage.is_s3(name):
+        return name
+    files = [f for f in storage.find(name)[0] if "/" not in f.name and not f.name.endswith(".pt")]
+    return str(storage.cached(name, [file.name for file in files], repr(files).encode()))
 
 
 def pick_device(name: str) -> torch.device:

@@ -23,6 +23,7 @@ from torch import Tensor, nn
 from transformers import masking_utils
 
 from rstray.inference.manifest import WEIGHTS
+from rstray.models.heads import SpanScorer
 from rstray.models.model import Model
 from rstray.models.stages import stages
 from rstray.models.weights import Int8Embedding, Int8Linear, quantised
@@ -52,9 +53,10 @@ def write_exported(model: Model, folder: Path) -> None:
     transformers.AttentionMaskInterface.register(_ATTENTION, _attention_mask)
     if transformer._supports_attention_backend:
         transformer.set_attn_implementation(_ATTENTION)
-    lstm: Any = network.heads.context.lstm
-    lstm.forward = partial(_lstm, lstm)
-    for name, function in stages(network).items():
+    lstm: Any
+    for lstm in (module for module in network.modules() if isinstance(module, nn.LSTM)):
+        lstm.forward = partial(_lstm, lstm)
+    for name, function in stages(network, plain.manifest).items():
         graph = _trace(_Stage(network, function), *examples[name])
         _point_at_weights(graph, folder / WEIGHTS)
         (folder / f"{name}.onnx").write_bytes(graph.SerializeToString())
@@ -143,18 +145,20 @@ def _examples(model: Model) -> dict[str, tuple[tuple[Tensor, ...], int]]:
     """Inputs for each stage, and the axis along which their sizes vary."""
     width = model.manifest.architecture.width
     edus, counts = torch.zeros(7, width), torch.arange(8)[:, None].repeat(1, 3)
-    tables = stages(model.network)["context"](edus, counts)
 
     def indices(*size: int) -> Tensor:
         return torch.ones(size, dtype=torch.int64)
 
-    return {
+    examples: dict[str, tuple[tuple[Tensor, ...], int]] = {
         "encoder": ((indices(1, 9), indices(1, 9)), 1),
         "pooler": ((torch.zeros(9, width), indices(5, 2)), 0),
         "context": ((edus, counts), 0),
-        "move": ((*tables[:2], counts, indices(5, 4)), 0),
-        "label": ((*tables[2:], counts, indices(5, 3)), 0),
     }
+    for name, scorer in model.network.named_modules():
+        if isinstance(scorer, SpanScorer):
+            inputs = *scorer.tables(edus), counts, indices(5, scorer.edges)
+            examples[name.removeprefix("heads.")] = inputs, 0
+    return examples
 
 
 def _trace(stage: _Stage, inputs: tuple[Tensor, ...], axis: int) -> onnx.ModelProto:

@@ -96,34 +96,45 @@ class SpanScorer(nn.Module):
 
     def forward(self, sides: Tensor, sums: Tensor, counts: Tensor, runs: Tensor) -> Tensor:
         """`runs` is `[R, edges]`; the result is `[R, outputs]`."""
-        spans = self.edges - 1
         marks = F.embedding(runs, counts)
         sizes = marks[:, 1:] - marks[:, :-1]  # [R, spans, 3]
-        rows = runs * spans
+        rows = runs * (self.edges - 1)
         totals = F.embedding(rows[:, 1:] + self.slots[:-1], sums) - F.embedding(
             rows[:, :-1] + self.slots[:-1], sums
         )
         means = totals / sizes[:, :, :1].clamp(min=1)
-        hidden = (
-            F.embedding(runs * self.edges + self.slots, sides).sum(1)
-            + means.sum(1)
-            + means[:, -1] * means[:, -2]
-            + self.sizes(sizes.flatten(1))
-        )
-        scores: Tensor = self.output(self.dropout(F.gelu(hidden * 0.5)))
+        beside = F.embedding(runs * self.edges + self.slots, sides)
+        scores: Tensor = self.output(self.dropout(self.mix(beside, means, sizes)))
         return scores
+
+    def mix(self, sides: Tensor, means: Tensor, sizes: Tensor) -> Tensor:
+        product = means[:, -1] * means[:, -2]
+        return F.gelu(0.5 * (sides.sum(1) + means.sum(1) + product + self.sizes(sizes.flatten(1))))
 
     def score(self, edus: Tensor, counts: Tensor, runs: Tensor) -> Tensor:
         return self.forward(*self.tables(edus), counts, runs)
+
+
+class LinearScorer(SpanScorer):
+    """Equation 6 as it stands: linear in the spans' means and in the EDU that follows them."""
+
+    def tables(self, edus: Tensor) -> tuple[Tensor, Tensor]:
+        following = F.pad(edus, (edus.shape[1], 0, 0, 1))
+        sums = prefix_sums(self.means(edus))
+        return self.sides(following).reshape(-1, self.hidden), sums.reshape(-1, self.hidden)
+
+    def mix(self, sides: Tensor, means: Tensor, sizes: Tensor) -> Tensor:
+        return 0.5 * (sides[:, -1] + means.sum(1))
 
 
 class Heads(nn.Module):
     """From EDU vectors to decisions. It does not depend on the encoder, so a student can take
     over its teacher's."""
 
-    def __init__(self, width: int, label_count: int) -> None:
+    def __init__(self, width: int, label_count: int, *, linear: bool) -> None:
         super().__init__()
         self.context = Context(width)
-        self.move = SpanScorer(4, width, width, 1)  # the log-odds of reduce against shift
-        self.label = SpanScorer(3, width, width * 3 // 2, label_count)
+        scorer = LinearScorer if linear else SpanScorer
+        self.move = scorer(4, width, width, 1)  # the log-odds of reduce against shift
+        self.label = scorer(3, width, width * 3 // 2, label_count)
         self.split = SpanScorer(3, width, width // 2, 1)  # top-down: how good a span's split is

@@ -15,7 +15,7 @@ from rstray.core.errors import ModelError, UsageError
 from rstray.inference.manifest import MANIFEST, TOKENIZER, WEIGHTS, Manifest
 from rstray.inference.parser import Parser
 from rstray.inference.tokens import Splitter
-from rstray.models.encoders import has_fast_bf16, load_tokenizer, load_transformer, pick_device
+from rstray.models.encoders import load_tokenizer, load_transformer
 from rstray.models.network import Network
 from rstray.models.stages import TorchBackend
 from rstray.models.weights import halved, restored
@@ -33,7 +33,9 @@ class Model:
     def create(cls, manifest: Manifest) -> Self:
         """New heads on a pretrained encoder."""
         shape = manifest.architecture
-        network = Network(load_transformer(shape), shape, len(manifest.labels))
+        network = Network(
+            load_transformer(shape), shape, len(manifest.labels), len(manifest.corpora)
+        )
         return cls(manifest, Splitter(load_tokenizer(shape.encoder), shape.window), network)
 
     @classmethod
@@ -42,7 +44,7 @@ class Model:
         manifest = Manifest.read(folder)
         shape = manifest.architecture
         transformer = load_transformer(shape, None if shape.lora_rank else folder)
-        network = Network(transformer, shape, len(manifest.labels))
+        network = Network(transformer, shape, len(manifest.labels), len(manifest.corpora))
         model = cls(manifest, Splitter.read(folder / TOKENIZER, shape.window), network)
         weights = restored(load_file(folder / WEIGHTS))
         if misfits := weights.keys() ^ model.own_weights().keys():
@@ -53,17 +55,6 @@ class Model:
     @property
     def device(self) -> torch.device:
         return self.network.encoder.project.weight.device
-
-    def place(self, device_name: str, *, bf16: bool = True) -> None:
-        """Move to a device. The encoder computes in bf16 if allowed and the hardware has it."""
-        device, encoder = pick_device(device_name), self.network.encoder
-        self.network.to(device)
-        encoder.bf16 = bf16 and has_fast_bf16(device)
-        if device.type == "cpu":  # where the fused kernel is the slower one
-            encoder.transformer.set_attn_implementation("eager")
-        for module in encoder.transformer.modules():
-            if encoder.bf16 and isinstance(module, nn.Linear) and not module.weight.requires_grad:
-                module.to(torch.bfloat16)  # once, and not at every step
 
     def relabel(self, labels: tuple[tuple[str, str], ...]) -> None:
         """Take another inventory. Labels that both have keep what was learnt."""
@@ -93,16 +84,17 @@ class Model:
             if not adapted or ".transformer." not in name or ".lora_" in name
         }
 
-    def parser(self, *, any_language: bool = True) -> Parser:
+    def parser(self, *, any_language: bool = True, corpus: str = "") -> Parser:
         self.network.eval()
+        backend = TorchBackend(self.network, self.manifest)
         return Parser(
-            self.manifest, self.splitter, TorchBackend(self.network), any_language=any_language
+            self.manifest, self.splitter, backend, any_language=any_language, corpus=corpus
         )
 
-    def save(self, folder: Path) -> None:
-        with replacing(folder) as draft:
-            self.write_files(draft, halved(self.own_weights()))
-            self.manifest.write(draft)
+    def write(self, folder: Path) -> None:
+        """Fill an empty folder."""
+        self.write_files(folder, halved(self.own_weights()))
+        self.manifest.write(folder)
 
     def write_files(self, folder: Path, weights: Mapping[str, Tensor]) -> None:
         (folder / WEIGHTS).write_bytes(save({k: w.cpu().contiguous() for k, w in weights.items()}))

@@ -1,6 +1,7 @@
 """The whole network: any Hugging Face encoder, with one pass serving segmenter and parser."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -10,15 +11,18 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rstray.inference.manifest import Architecture
 from rstray.inference.tokens import SHAPE_COUNT, Window
+from rstray.models.bilstm import Bilstm
+from rstray.models.encoders import has_fast_bf16, pick_device
 from rstray.models.heads import EduPooler, Heads
 
 _BATCH_TOKENS = 8192
+_BUCKET_BOUNDS = (12, 20, 30, 44, 64)
 
 
 class TokenEncoder(nn.Module):
     """Gives each token a vector, and the log-odds that an EDU starts there."""
 
-    def __init__(self, transformer: Any, architecture: Architecture) -> None:
+    def __init__(self, transformer: Any, architecture: Architecture, corpora: int) -> None:
         super().__init__()
         self.transformer = transformer
         # Below an adapter's frozen layers there is no gradient, so nothing is added to the input.
@@ -30,17 +34,31 @@ class TokenEncoder(nn.Module):
         for embedding in filter(None, [self.input_shapes, self.shapes]):
             nn.init.zeros_(embedding.weight)
         self.dropout = nn.Dropout()
-        self.boundary = nn.Sequential(nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, 1))
+        self.boundary = nn.Sequential(
+            nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, corpora or 1)
+        )
+        self._corpora = corpora
         self.bf16 = False
+        self._paired = architecture.encoding == "biedu"
+        # XLNet has segments too, with no table of them.
+        config = transformer.config
+        self._segments = getattr(config, "type_vocab_size", 0) > 1 or config.model_type == "xlnet"
 
     def forward(
         self, ids: Tensor, shapes: Tensor, mask: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:  # [B, T] -> [B, T, W], [B, T]
-        inputs = {"input_ids": ids}
+    ) -> tuple[Tensor, Tensor]:  # [B, T] -> [B, T, W], and [B, T] or [B, T, corpora]
+        inputs = {}
+        if self._paired:
+            second = (shapes >= SHAPE_COUNT).long()
+            shapes = shapes - SHAPE_COUNT * second
+            if self._segments:
+                inputs["token_type_ids"] = second
         if self.input_shapes:
             words = self.transformer.get_input_embeddings()(ids)
             # The factor slows these rows to the pace of the small embeddings that they join.
-            inputs = {"inputs_embeds": words + 0.2 * self.input_shapes(shapes)}
+            inputs["inputs_embeds"] = words + 0.2 * self.input_shapes(shapes)
+        else:
+            inputs["input_ids"] = ids
         if self.bf16:
             with torch.autocast(ids.device.type, torch.bfloat16):
                 states = self.transformer(**inputs, attention_mask=mask)[0]
@@ -49,31 +67,64 @@ class TokenEncoder(nn.Module):
         vectors = self.project(states.float()) + self.shapes(shapes)
         vectors = F.layer_norm(vectors, vectors.shape[2:])
         pairs = torch.cat([torch.cat([vectors[:, :1], vectors[:, :-1]], 1), vectors], 2)
-        return vectors, self.boundary(self.dropout(pairs))[..., 0]
+        logits = self.boundary(self.dropout(pairs))
+        return vectors, logits if self._corpora else logits[..., 0]
+
+    def tensor(self, values: Any, dtype: torch.dtype = torch.int64) -> Tensor:
+        return torch.as_tensor(values, dtype=dtype, device=self.project.weight.device)
 
     def encode(self, windows: Sequence[Window]) -> tuple[Tensor, Tensor]:
         """The vectors and log-odds of the windows' own tokens, end to end."""
         device = self.project.weight.device
-        vectors, logits = [], []
-        size = max(1, _BATCH_TOKENS // max(len(window.ids) for window in windows))
-        for start in range(0, len(windows), size):
-            batch = windows[start : start + size]
+        found: dict[int, tuple[Tensor, Tensor]] = {}
+        for indices in _batches([len(window.ids) for window in windows]):
+            batch = [windows[index] for index in indices]
             ids, shapes, mask = (
                 pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).to(device)
                 for rows in zip(*((w.ids, w.shapes, w.ids * 0 + 1) for w in batch), strict=True)
             )
-            for window, *outputs in zip(batch, *self(ids, shapes, mask), strict=True):
-                vectors.append(outputs[0][window.body])
-                logits.append(outputs[1][window.body])
-        return torch.cat(vectors), torch.cat(logits)
+            for index, vectors, logits in zip(indices, *self(ids, shapes, mask), strict=True):
+                size, body = len(windows[index].ids), windows[index].body
+                found[index] = vectors[:size][body], logits[:size][body]
+        all_vectors, all_logits = zip(*(found[index] for index in sorted(found)), strict=True)
+        return torch.cat(all_vectors), torch.cat(all_logits)
+
+
+def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """The indices of windows that can share a batch with little padding."""
+    buckets: dict[int, list[int]] = {}
+    for index, length in enumerate(lengths):
+        buckets.setdefault(bisect_left(_BUCKET_BOUNDS, length), []).append(index)
+    for indices in buckets.values():
+        size = max(1, _BATCH_TOKENS // max(lengths[index] for index in indices))
+        for start in range(0, len(indices), size):
+            yield indices[start : start + size]
 
 
 class Network(nn.Module):
-    def __init__(self, transformer: Any, architecture: Architecture, label_count: int) -> None:
+    """Without labels, it is a segmenter: it has no pooler and no heads."""
+
+    def __init__(
+        self, transformer: Any, architecture: Architecture, labels: int, corpora: int = 0
+    ) -> None:
         super().__init__()
-        self.encoder = TokenEncoder(transformer, architecture)
-        self.pooler = EduPooler(architecture.width)
-        self.heads = Heads(architecture.width, label_count)
+        self.encoder = TokenEncoder(transformer, architecture, corpora)
+        if labels:
+            self.pooler = EduPooler(architecture.width)
+            self.heads = Heads(architecture.width, labels, linear=architecture.linear_heads)
+
+    def place(self, device_name: str, *, bf16: bool = True) -> None:
+        """Move to a device. The encoder computes in bf16 if allowed and the hardware has it."""
+        device, encoder = pick_device(device_name), self.encoder
+        self.to(device)
+        encoder.bf16 = (
+            bf16 and has_fast_bf16(device) and not isinstance(encoder.transformer, Bilstm)
+        )
+        if device.type == "cpu":  # where the fused kernel is the slower one
+            encoder.transformer.set_attn_implementation("eager")
+        for module in encoder.transformer.modules():
+            if encoder.bf16 and isinstance(module, nn.Linear) and not module.weight.requires_grad:
+                module.to(torch.bfloat16)  # once, and not at every step
 
     def set_dropout(self, heads: float, encoder: float) -> None:
         for name, module in self.named_modules():

@@ -6,32 +6,34 @@ import torch
 from torch import Tensor
 
 from rstray.inference.backend import Array, Spread
+from rstray.inference.manifest import Manifest
 from rstray.inference.tokens import Window
 from rstray.models.network import Network
 
 
-def stages(network: Network) -> dict[str, Callable[..., tuple[Tensor, ...]]]:
-    heads = network.heads
-
+def stages(network: Network, manifest: Manifest) -> dict[str, Callable[..., tuple[Tensor, ...]]]:
     def context(edus: Tensor, counts: Tensor) -> tuple[Tensor, ...]:
-        edus = heads.context(edus, counts)
-        return *heads.move.tables(edus), *heads.label.tables(edus)
+        edus = network.heads.context(edus, counts)
+        scorers = [getattr(network.heads, name) for name in manifest.scorers]
+        return tuple(table for scorer in scorers for table in scorer.tables(edus))
 
-    return {
+    every: dict[str, Callable[..., tuple[Tensor, ...]]] = {
         "encoder": network.encoder,
         "pooler": lambda *inputs: (network.pooler(*inputs),),
         "context": context,
-        "move": lambda *inputs: (heads.move(*inputs),),
-        "label": lambda *inputs: (heads.label(*inputs).softmax(1),),
+        "move": lambda *inputs: (network.heads.move(*inputs),),
+        "split": lambda *inputs: (network.heads.split(*inputs),),
+        "label": lambda *inputs: (network.heads.label(*inputs).softmax(1),),
     }
+    return {name: every[name] for name in manifest.stages}
 
 
 class TorchBackend:
     """Runs the stages in torch, on the network's device."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, manifest: Manifest) -> None:
         self._encoder = network.encoder
-        self._stages = stages(network)
+        self._stages = stages(network, manifest)
 
     @torch.inference_mode()
     def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:

@@ -1,7 +1,11 @@
 """One gateway to local files and S3. A location is a path or an `s3://` URI, as a string."""
 
+import hashlib
 import os
-from contextlib import AbstractContextManager
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from types import ModuleType
 from typing import BinaryIO
 
@@ -69,6 +73,25 @@ def check_reachable(location: str) -> None:
     """Fail now, not after the work, if a bucket is missing or the keys are wrong."""
     if is_s3(location):
         _store(location).check_reachable(location)
+
+
+def cached(
+    folder: str, names: Iterable[str], version: bytes, check: Callable[[Path], object] = id
+) -> Path:
+    """A copy of some of a folder's files in the user's cache, made once for each `version`."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rstray"
+    copy = cache / hashlib.sha256(version).hexdigest()[:24]
+    if not copy.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            draft = Path(scratch, folder.rstrip("/").rpartition("/")[2].strip(".") or "copy")
+            draft.mkdir()
+            for name in names:
+                (draft / Path(name).name).write_bytes(read(join(folder, name)))
+            check(draft)
+            with suppress(OSError):  # another worker was first
+                draft.rename(copy)
+    return copy
 
 
 def _store(location: str) -> ModuleType:

@@ -1,20 +1,24 @@
 """The parsing task: segmentation, moves, labels and top-down splits, learnt together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from rstray import storage
 from rstray.core import metrics
 from rstray.core.document import Document
 from rstray.core.transitions import Oracle, Stack, shift_reduce, view
+from rstray.inference.backend import Array
 from rstray.inference.tokens import Joint, Tokens, edu_counts, edu_token_ranges
 from rstray.models.heads import Heads
 from rstray.models.model import Model
+from rstray.training.calibration import calibrated
+from rstray.training.folder import model_draft
+from rstray.training.loop import Scores
 from rstray.training.settings import Optimisation
 
 _DETOUR_RATE = 0.12  # the share of a detour's moves that go against the oracle
@@ -49,25 +53,16 @@ class Decisions:
 
 
 class ParsingTask:
-    def __init__(
-        self,
-        model: Model,
-        train: Sequence[Document],
-        dev: Sequence[Document],
-        settings: Optimisation,
-    ) -> None:
+    def __init__(self, model: Model, dev: Sequence[Document], settings: Optimisation) -> None:
         self.model, self.network = model, model.network
-        self.train, self.dev, self.settings = train, dev, settings
-        self.last_predictions: list[metrics.Pair] = []
+        self.dev, self.settings = dev, settings
+        self.tensor = model.network.encoder.tensor
+        self._predictions: list[metrics.Pair] = []
         self._label_index = {label: index for index, label in enumerate(model.manifest.labels)}
-
-    def epoch(self, number: int) -> Sequence[Any]:
-        return self.train
 
     def loss(self, example: Document, random: np.random.Generator) -> Tensor:
         tokens, edus, logits = self.encode(example, random)
-        starts = np.isin(tokens.starts, [edu.start for edu in example.edus])
-        loss = self.boundary_loss(tokens, logits, starts)
+        loss = boundary_loss(logits, tokens.joints, edu_starts(example, tokens))
         if example.nodes:
             asked = self.decisions(example, random)
             counts = self.tensor(edu_counts(example))
@@ -79,31 +74,32 @@ class ParsingTask:
             )
         return loss
 
-    def score(self) -> tuple[float, dict[str, float]]:
-        parser = self.model.parser()
-        self.last_predictions = list(zip(self.dev, parser.pipe(self.dev), strict=True))
-        scores = metrics.score(self.last_predictions)
+    def score(self) -> tuple[float, Scores]:
+        self._predictions = list(zip(self.dev, self.model.parser().pipe(self.dev), strict=True))
+        scores = metrics.score(self._predictions)
         return scores["full_fine"], scores
 
-    def tensor(self, values: Any, dtype: torch.dtype = torch.int64) -> Tensor:
-        return torch.as_tensor(values, dtype=dtype, device=self.model.device)
+    def keep(self, scores: Scores, out: str) -> None:
+        decoding = calibrated(self.model.manifest.decoding, self._predictions)
+        manifest = replace(self.model.manifest, decoding=decoding, scores={"dev": scores})
+        with model_draft(storage.join(out, "model")) as draft:
+            replace(self.model, manifest=manifest).write(draft)
 
     def encode(
         self, document: Document, random: np.random.Generator
     ) -> tuple[Tokens, Tensor, Tensor]:
         """A document's tokens, EDU vectors and boundary log-odds."""
-        splitter = self.model.splitter
+        splitter, encoder = self.model.splitter, self.network.encoder
         tokens = splitter.tokens(document.text)
-        vectors, logits = self.network.encoder.encode(splitter.windows(tokens, random))
-        ranges = self.tensor(edu_token_ranges(document, tokens))
-        return tokens, self.network.pooler(vectors, ranges), logits
-
-    def boundary_loss(self, tokens: Tokens, logits: Tensor, targets: Any) -> Tensor:
-        free = (tokens.joints != Joint.INSIDE) & (tokens.joints != Joint.PARAGRAPH)
-        losses = F.binary_cross_entropy_with_logits(
-            logits, self.tensor(targets, torch.float32), reduction="none"
+        running, logits = encoder.encode(splitter.windows(tokens, random))
+        vectors, ranges = splitter.edu_tokens(
+            tokens,
+            edu_token_ranges(document, tokens),
+            self.model.manifest.architecture.encoding,
+            lambda windows: encoder.encode(windows)[0],
+            lambda: running,
         )
-        return _BOUNDARY_WEIGHT * _mean(losses[self.tensor(free, torch.bool)])
+        return tokens, self.network.pooler(vectors, self.tensor(ranges)), logits
 
     def decisions(self, document: Document, random: np.random.Generator) -> Decisions:
         """Replay the tree, once faithfully and then with wrong moves, and record the oracle."""
@@ -137,6 +133,19 @@ class ParsingTask:
             split_nodes=table[:, 3],
             true_splits=table[:, 4],
         )
+
+
+def edu_starts(document: Document, tokens: Tokens) -> Array:
+    """Whether each token starts an EDU."""
+    return np.isin(tokens.starts, [edu.start for edu in document.edus])
+
+
+def boundary_loss(logits: Tensor, joints: Array, targets: Array) -> Tensor:
+    """Only where there is a choice: not inside a word, nor at a paragraph's start."""
+    free = torch.from_numpy((joints != Joint.INSIDE) & (joints != Joint.PARAGRAPH))
+    wanted = torch.from_numpy(targets).to(logits)
+    losses = F.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    return _BOUNDARY_WEIGHT * _mean(losses[free])
 
 
 def tree_loss(answers: Sequence[Tensor], targets: Sequence[Tensor], node_count: int) -> Tensor:

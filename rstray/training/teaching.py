@@ -10,6 +10,7 @@ from rstray.inference.backend import Array
 from rstray.inference.parser import Parser
 from rstray.inference.tokens import Joint
 
+LABELS = "labels"  # in a run's folder
 NOTES = {"edu_vectors": np.float16, "gap_offsets": np.int32, "gap_log_odds": np.float16}
 
 

@@ -118,7 +118,7 @@ def build(args: Mapping[str, Any]) -> Any:
 def application(service: Service, *, embedded: bool) -> Any:
     service = replace(service, runtime=portable(service.runtime))
     manifest = Manifest.read(locate(service.runtime.model))
-    resources, room = model_resources(service.runtime, embedded)
+    resources, room = model_resources(service.runtime)
     service = replace(service, max_replicas=service.max_replicas or max(room, service.min_replicas))
     shared: dict[str, Any] = {
         "max_ongoing_requests": _UNBOUNDED,
