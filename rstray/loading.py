@@ -19,6 +19,7 @@ from rstray.inference.tokens import Splitter
 
 BUNDLED = Path(__file__).parent / "inference" / "bundled"
 _BUNDLED_NAMES = ("fast", "accurate")
+_GPU_DOCUMENTS = 32  # in flight at once
 _TRAIN_EXTRA = {"torch", "transformers", "peft", "safetensors", "onnx", "onnxscript"}
 _TRAIN_EXTRA |= {"deepspeed", "tensorboardX"}
 
@@ -59,7 +60,12 @@ def load(
     if threads:
         torch.set_num_threads(threads)
     loaded.network.place(device)
-    return loaded.parser(any_language=any_language, corpus=corpus)
+    on_gpu = loaded.device.type == "cuda"
+    if on_gpu and manifest.labels:  # decoding takes many small steps, each of which would wait
+        loaded.network.pooler.cpu()
+        loaded.network.heads.cpu()
+    documents = _GPU_DOCUMENTS if on_gpu else 1
+    return loaded.parser(any_language=any_language, corpus=corpus, threads=documents)
 
 
 def locate(model: str | os.PathLike[str]) -> Path:

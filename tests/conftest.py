@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import PROSE, STORY, document, free_port, wait_until
+from support import PROSE, STORY, document, free_port, trees, wait_until
 
 import rstray
 from rstray.cli.main import main
@@ -41,6 +41,7 @@ def cli(capfd):
     """Runs a command in this process, and gives its status, output and messages."""
 
     def run(*arguments):
+        capfd.readouterr()  # what fixtures have printed
         status = main([str(argument) for argument in arguments])
         return status, *capfd.readouterr()
 
@@ -189,3 +190,14 @@ def page():
         yield tab
         browser.close()
     assert not errors
+
+
+@pytest.fixture
+def expected(cli, tmp_path):
+    """What `rstray parse` makes of the same inputs."""
+
+    def parse(*inputs):
+        cli("parse", *inputs, "-o", tmp_path / "expected.jsonl")
+        return trees(tmp_path / "expected.jsonl")
+
+    return parse

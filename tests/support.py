@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 from hypothesis import strategies as st
 
+import rstray
 from rstray import Document, Node
 
 ROOT = Path(__file__).parent.parent
@@ -137,12 +138,11 @@ def running(command, log, **options):
 
 
 @contextmanager
-def ray_head(folder):
-    """A cluster on loopback, as `ray start` makes it. Yields its URL and its clients' variables."""
+def private_ray(folder):
+    """The variables under which a cluster that we start stays on loopback, and calls nobody."""
     (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    url = f"http://127.0.0.1:{(dashboard := free_port())}"
     with tempfile.TemporaryDirectory() as short:  # the paths of Ray's sockets must be
-        environment = os.environ | {
+        yield os.environ | {
             "HOME": str(folder),
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "RAY_TMPDIR": short,
@@ -152,6 +152,13 @@ def ray_head(folder):
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "disabled:",
         }
+
+
+@contextmanager
+def ray_head(folder):
+    """A cluster on loopback, as `ray start` makes it. Yields its URL and its clients' variables."""
+    url = f"http://127.0.0.1:{(dashboard := free_port())}"
+    with private_ray(folder) as environment:
         start = [BIN / "ray", "start", "--head", "--block", "--disable-usage-stats", "--num-cpus=2"]
         start += ["--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1"]
         start += [f"--port={free_port()}", f"--dashboard-port={dashboard}"]
@@ -162,3 +169,13 @@ def ray_head(folder):
                 lambda: not subprocess.run(listing, env=environment, capture_output=True).returncode
             )
             yield url, environment
+
+
+def padded_articles(path, count):
+    # Spaces cost the model nothing, and make several parts out of little text.
+    rows = [{"id": f"a{n}", "text": f"Part {n}.\n\n{PROSE}" + " " * 30_000} for n in range(count)]
+    return write_lines(path, rows)
+
+
+def trees(*locations):
+    return sorted((d.id, d.text, d.edus, d.nodes) for d in rstray.read(*locations))

@@ -16,9 +16,11 @@ from support import (
     SENTENCE,
     family,
     listening_addresses,
+    padded_articles,
     ray_head,
     records,
     running,
+    trees,
     wait_until,
     write_lines,
 )
@@ -31,27 +33,6 @@ from rstray.distributed.job import Job
 pytestmark = pytest.mark.ray
 
 
-def articles(path, count):
-    # Spaces cost the model nothing, and make several parts out of little text.
-    rows = [{"id": f"a{n}", "text": f"Part {n}.\n\n{PROSE}" + " " * 30_000} for n in range(count)]
-    return write_lines(path, rows)
-
-
-def trees(*locations):
-    return sorted((d.id, d.text, d.edus, d.nodes) for d in rstray.read(*locations))
-
-
-@pytest.fixture
-def expected(cli, tmp_path):
-    """What `rstray parse` makes of the same inputs."""
-
-    def parse(*inputs):
-        cli("parse", *inputs, "-o", tmp_path / "expected.jsonl")
-        return trees(tmp_path / "expected.jsonl")
-
-    return parse
-
-
 class TestOnOneCluster:
     @pytest.fixture(scope="class", autouse=True)
     @classmethod
@@ -62,7 +43,7 @@ class TestOnOneCluster:
     def test_mixed_inputs_then_reruns(self, cli, expected, tmp_path):
         (source := tmp_path / "in").mkdir()
         out = tmp_path / "out"
-        articles(source / "many.jsonl", 12)
+        padded_articles(source / "many.jsonl", 12)
         (source / "é b.txt").write_text(SENTENCE)
         (source / "bad.jsonl.gz").write_bytes(gzip.compress(b'{oops\n{"text": "Hi", "year": 1}\n'))
         pq.write_table(pa.table({"text": ["One", None], "year": [2.5, None]}), source / "t.parquet")
@@ -109,7 +90,7 @@ class TestOnOneCluster:
                     os._exit(1)
                 return super().process(parser, items)
 
-        source, reports = articles(tmp_path / "in.jsonl", 8), []
+        source, reports = padded_articles(tmp_path / "in.jsonl", 8), []
         job = Fragile(inputs=[str(source)], out=str(tmp_path / "out"), to="jsonl", workers=1)
         bulk.run(job, lambda progress: reports.append(progress.parsed))
         assert (tmp_path / "died").exists()
@@ -145,7 +126,7 @@ def test_the_embedded_cluster_is_private_and_a_killed_run_resumes(expected, tmp_
 
 
 def test_the_job_entry_point_runs_under_ray_job_submit(s3, bucket, expected, tmp_path):
-    s3.upload_file(str(articles(tmp_path / "in.jsonl", 10)), bucket, "in/a.jsonl")
+    s3.upload_file(str(padded_articles(tmp_path / "in.jsonl", 10)), bucket, "in/a.jsonl")
     source, out = f"s3://{bucket}/in", f"s3://{bucket}/out"
     with ray_head(tmp_path) as (url, environment):
         submit = [BIN / "ray", "job", "submit", "--address", url, "--working-dir", ROOT / "jobs"]

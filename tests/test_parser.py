@@ -140,6 +140,11 @@ def test_a_text_gives_the_same_record_whatever_shares_its_batch(parser):
     assert [document.edus for document in parser.pipe(texts, tree=False)] == [d.edus for d in alone]
 
 
+def test_a_pile_of_accents_is_not_sorted(parser):
+    text = "It was a" + "\u0301\u0316" * 300_000 + ". We left."
+    assert parser(text).edu_texts[-1] == "We left."
+
+
 def test_pipe_is_lazy(parser):
     assert next(parser.pipe(itertools.repeat(SENTENCE))).text == SENTENCE
 

@@ -62,9 +62,8 @@ def test_a_node_s_confidence_is_its_share_of_the_vote_times_its_label_s(head, sa
         "split": lambda brackets: [np.log(3) * (brackets[:, 1:2] == 2)],
     }
     label = {"label": lambda brackets: [np.tile([0.2, 0.8], (len(brackets), 1))]}
-    root, child = decode(3, {head: scorers[head], **label}, manifest)
-    assert (root, child[:5]) == (Node(0, 2, 3, "SN", "b", 0.8), (0, 1, 2, "SN", "b"))
-    assert child.confidence == pytest.approx(confidence, abs=0.08 * (head == "split"))
+    nodes = decode(3, {head: scorers[head], **label}, manifest)
+    assert nodes == (Node(0, 2, 3, "SN", "b", 0.8), Node(0, 1, 2, "SN", "b", confidence))
 
 
 def test_top_down_builds_every_tree():

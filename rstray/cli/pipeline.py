@@ -45,7 +45,7 @@ def pipeline(arguments: Namespace) -> int:
 
     with needs_train_extra("the pipeline"):
         from rstray.distributed.cluster import connected
-        from rstray.distributed.train import settle
+        from rstray.distributed.trainer import settle
 
     with connected(hardware.address) as embedded:
         settled = settle(hardware, embedded)

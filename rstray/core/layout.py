@@ -15,6 +15,8 @@ _SENTENCE_GAP = re.compile(
 _VISIBLE = re.compile(rf"[^\s{INVISIBLE}]")
 _HEADING = re.compile(r"#{1,6}\s+\S")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+\S")
+_MOST_ACCENTS = 256
+_UNSPACED_RUN = re.compile(rf"(?<![^\x00-\u02ff])[^\x00-\u02ff]{{{_MOST_ACCENTS},}}")
 _WRAP_WIDTHS = range(30, 161)
 _RAGGED = 0.8  # in a proportional font, a full line has this share of the longest one's characters
 
@@ -56,6 +58,16 @@ def split_sentences(paragraph: str) -> list[str]:
     return _SENTENCE_GAP.split(paragraph)
 
 
+def compose(text: str) -> str:
+    """NFC. That takes quadratic time on a pile of accents, so text with one is left as it is."""
+    runs = () if text.isascii() else _UNSPACED_RUN.findall(text)
+    for run in runs:
+        marks = bytes(unicodedata.category(char)[0] == "M" for char in run)
+        if b"\1" * _MOST_ACCENTS in marks:
+            return text
+    return unicodedata.normalize("NFC", text)
+
+
 def _ends_sentence(text: str) -> bool:
     return bool(_SENTENCE_END.search(text[-12:]))
 
@@ -65,7 +77,7 @@ def _lines(text: str) -> list[_Line]:
     for line in text.splitlines(keepends=True):
         visible = _VISIBLE.search(line)
         if visible:
-            composed = unicodedata.normalize("NFC", line[visible.start() :].rstrip())
+            composed = compose(line[visible.start() :].rstrip())
             indent = len(line) - len(line.lstrip())
             words = " ".join(composed.split())
             lines.append(_Line(position + indent, words, indent + len(composed), after_blank))

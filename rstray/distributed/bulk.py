@@ -2,6 +2,7 @@
 
 import os
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,6 +13,7 @@ from rstray.core.document import Document
 from rstray.core.errors import StorageError, UsageError
 from rstray.distributed import ledger
 from rstray.distributed.cluster import connected
+from rstray.distributed.deaths import watched
 from rstray.distributed.flow import Flow, model_resources
 from rstray.distributed.job import Job, Shard
 from rstray.formats import parquet, reading
@@ -19,6 +21,8 @@ from rstray.formats.writing import Writer
 from rstray.inference.manifest import Manifest
 from rstray.inference.parser import Parser
 from rstray.loading import load, locate, portable
+
+_RETRIES = 100  # of one part. `watched` gives up sooner, unless its documents are the cause
 
 
 @dataclass
@@ -124,6 +128,7 @@ def _parse(job: Job, book: ledger.Ledger, embedded: bool) -> Iterator[tuple[int,
         most = min(parts, job.workers or (room if embedded else parts))
         worker = _Worker(job, Writer(format=job.to, types=book.types))
         flow = Flow(work).expand(partial(_read_parts, job))
+        resources["max_task_retries"] = _RETRIES
         yield from flow.on_actors(worker, resources, first=min(most, room), most=most).results()
 
 
@@ -148,16 +153,17 @@ class _Worker:
     """Holds the model, from its first part on."""
 
     def __init__(self, job: Job, writer: Writer) -> None:
-        self._job, self._writer = job, writer
+        self._job, self._writer, self._run = job, writer, uuid.uuid4().hex
         self._parser: Parser | None = None
 
     def __call__(self, part: tuple[str, list[reading.Item]]) -> Iterator[tuple[int, int, int]]:
         job, (name, items) = self._job, part
-        if self._parser is None:
-            # Else its parts would be lost on a disk of its own.
-            _check_visible(storage.join(job.out, ledger.MANIFEST))
-            self._parser = load(**vars(job.runtime))
-        results = list(job.process(self._parser, items))
-        ledger.write_part(job.out, name, results, self._writer)
+        with watched(f"rstray/{self._run}/{name}") as run:
+            if self._parser is None:
+                # Else its parts would be lost on a disk of its own.
+                _check_visible(storage.join(job.out, ledger.MANIFEST))
+                self._parser = load(**vars(job.runtime))
+            results = run(partial(job.process, self._parser), items)
+            ledger.write_part(job.out, name, results, self._writer)
         texts = [result.text for result in results if isinstance(result, Document)]
         yield len(texts), len(results) - len(texts), sum(len(text.split()) for text in texts)

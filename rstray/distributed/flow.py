@@ -11,6 +11,7 @@ from ray import cloudpickle as pickle
 from rstray.core.errors import RstrayError
 from rstray.core.runtime import Runtime
 from rstray.distributed.cluster import require
+from rstray.distributed.deaths import KEEP_DYING
 
 Step = Callable[[Any], Iterable[Any]]
 _RETRIES = 3  # Ray's default is to retry for ever, even work that always kills its worker
@@ -54,8 +55,7 @@ class Flow:
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=max(1, first), max_size=most
             ),
-            max_task_retries=_RETRIES,
-            **resources,
+            **{"max_task_retries": _RETRIES} | resources,
         )
 
     def results(self) -> Iterator[Any]:
@@ -66,10 +66,7 @@ class Flow:
                 for block in ray.get(bundle.block_refs):
                     yield from _values(block)
         except (ray.exceptions.RayActorError, ray.exceptions.WorkerCrashedError) as error:
-            raise RstrayError(
-                "workers keep dying, perhaps for lack of memory; what is finished is kept, "
-                f"and the same command resumes: {str(error).partition(chr(10))[0]}"
-            ) from error
+            raise RstrayError(f"{KEEP_DYING}: {str(error).partition(chr(10))[0]}") from error
 
     def _then(self, function: Any, **options: Any) -> Self:
         with warnings.catch_warnings():

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from rstray.core.layout import INVISIBLE, paragraph_starts
+from rstray.core.layout import INVISIBLE, compose, paragraph_starts
 
 Ints = NDArray[np.int64]
 
@@ -83,9 +83,8 @@ def _spell(codes: Ints) -> str:
 
 def _compose(text: str) -> tuple[str, Ints]:
     """NFC, and where each of its characters began. Both spellings decompose to the same string."""
-    if unicodedata.is_normalized("NFC", text):
+    if (composed := compose(text)) == text:
         return text, np.arange(len(text))
-    composed = unicodedata.normalize("NFC", text)
     old, new = (
         np.cumsum([0, *(len(unicodedata.normalize("NFD", char)) for char in spelling)])[:-1]
         for spelling in (text, composed)

@@ -99,11 +99,12 @@ def _sample_splits(edu_count: int, split: Scorer, samples: int) -> list[list[Bra
             for span, odds in zip(new, scores, strict=True):
                 weights = np.exp(odds - odds.max()) if samples > 1 else odds == odds.max()
                 running_totals[span] = weights.cumsum()
-        draws = 1 - random.random_sample(len(spans))
-        return [
-            span[0] + 1 + int(running_totals[span].searchsorted(draw * running_totals[span][-1]))
-            for span, draw in zip(spans, draws, strict=True)
-        ]
+        picks = {}
+        for span, runs in Counter(spans).items():  # the runs that ask take even quantiles
+            draws = (random.permutation(runs) + 1 - random.random_sample()) / runs
+            totals = running_totals[span]
+            picks[span] = iter((span[0] + 1 + totals.searchsorted(draws * totals[-1])).tolist())
+        return [next(picks[span]) for span in spans]
 
     return top_down(edu_count, choose, samples)
 

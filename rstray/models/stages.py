@@ -9,6 +9,7 @@ from rstray.inference.backend import Array, Spread
 from rstray.inference.manifest import Manifest
 from rstray.inference.tokens import Window
 from rstray.models.network import Network
+from rstray.models.sharing import SharedEncoder
 
 
 def stages(network: Network, manifest: Manifest) -> dict[str, Callable[..., tuple[Tensor, ...]]]:
@@ -29,18 +30,23 @@ def stages(network: Network, manifest: Manifest) -> dict[str, Callable[..., tupl
 
 
 class TorchBackend:
-    """Runs the stages in torch, on the network's device."""
+    """Runs the stages in torch, each on the device where its weights are."""
 
-    def __init__(self, network: Network, manifest: Manifest) -> None:
-        self._encoder = network.encoder
+    def __init__(self, network: Network, manifest: Manifest, *, shared: bool = False) -> None:
+        self._network = network
+        self._shared = (
+            SharedEncoder(network.encoder, manifest.architecture.window) if shared else None
+        )
         self._stages = stages(network, manifest)
 
     @torch.inference_mode()
     def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:
-        return [output.cpu().numpy() for output in self._encoder.encode(windows)]
+        if self._shared:
+            return self._shared.encode(windows)
+        return [output.cpu().numpy() for output in self._network.encoder.encode(windows)]
 
     def bind(self, stage: str, *fixed: Array) -> Callable[..., list[Array]]:
-        device = self._encoder.project.weight.device
+        device = self._network.pooler.mix.weight.device
         tensors = [torch.as_tensor(array, device=device) for array in fixed]
 
         @torch.inference_mode()

@@ -1,6 +1,7 @@
 """S3 through boto3, which reads the standard AWS settings, `AWS_ENDPOINT_URL` included."""
 
 import io
+import os
 import re
 import tempfile
 import threading
@@ -19,6 +20,7 @@ from rstray.core.errors import StorageError, UsageError
 from rstray.storage.file import File
 
 _BLOCK = 8 << 20
+_RETRIES = 8
 _REMEDIES = {
     "NoSuchBucket": "the bucket does not exist",
     "NoSuchKey": "no such object",
@@ -90,7 +92,9 @@ def create(uri: str, data: bytes) -> bool:
 def check_reachable(uri: str) -> None:
     with _reported(uri):
         try:
-            _client().list_objects_v2(Bucket=_split(uri)[0], Prefix=_split(uri)[1], MaxKeys=1)
+            _client(patient=False).list_objects_v2(
+                Bucket=_split(uri)[0], Prefix=_split(uri)[1], MaxKeys=1
+            )
         except ClientError as error:
             if _code(error) != "AccessDenied":  # keys may be allowed to write and not to list
                 raise
@@ -139,7 +143,7 @@ def _list(
 ) -> Iterator[File]:
     paging = {"PageSize": 1, "MaxItems": 1} if first_only else {}
     with _reported(uri):
-        pages = _client().get_paginator("list_objects_v2")
+        pages = _client(patient=False).get_paginator("list_objects_v2")
         for page in pages.paginate(Bucket=bucket, Prefix=prefix, PaginationConfig=paging):
             for entry in page.get("Contents", ()):
                 if not (key := entry["Key"]).endswith("/"):  # consoles make such folder markers
@@ -165,14 +169,18 @@ def _address(uri: str) -> dict[str, str]:
     return dict(zip(("Bucket", "Key"), _split(uri), strict=True))
 
 
-def _client() -> Any:
+def _client(*, patient: bool = True) -> Any:
+    """Listing comes first in any command, and must report a wrong endpoint soon. Reads and writes
+    wait out a server that has stopped or throttles, for about two minutes."""
     with _lock:  # making a client is not thread-safe; using one is
-        return connect()
+        return connect(patient and "AWS_MAX_ATTEMPTS" not in os.environ)
 
 
 @cache
-def connect() -> Any:
-    return boto3.Session().client("s3", config=Config(max_pool_connections=32, connect_timeout=10))
+def connect(patient: bool) -> Any:
+    retries = {"max_attempts": _RETRIES, "mode": "legacy"} if patient else None
+    config = Config(max_pool_connections=32, connect_timeout=10, retries=retries)
+    return boto3.Session().client("s3", config=config)
 
 
 def _code(error: ClientError) -> str:
