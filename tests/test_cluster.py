@@ -5,6 +5,9 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 from support import ROOT
 
+from rstray import UsageError
+from rstray.distributed import cluster
+
 
 @pytest.fixture
 def config():
@@ -30,3 +33,14 @@ def test_workers_scale_to_zero_and_nothing_is_open(config):
     for statement in json.loads((ROOT / "aws/s3.json").read_text())["Statement"]:
         assert "*" not in str(statement["Action"])
         assert "BUCKET" in str(statement["Resource"])
+
+
+def test_an_idle_cluster_may_be_asked_for_what_it_can_grow_to(config, tmp_path, monkeypatch):
+    (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+    monkeypatch.setattr("ray.cluster_resources", dict)
+    monkeypatch.setattr(cluster, "on_loopback", bool)
+    cluster.require({"GPU": 4, "CPU": 300})
+    with pytest.raises(UsageError, match="needs 5 GPU.*can have 4"):
+        cluster.require({"GPU": 5})

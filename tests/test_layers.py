@@ -13,7 +13,10 @@ LAYERS = [
     ("models", {"onnx", "onnxscript", "peft", "safetensors", "torch", "transformers"}),
     ("loading", {"huggingface_hub"}),
     ("training", {"tensorboardX", "tqdm"}),
-    ("distributed", {"deepspeed", "fastapi", "prometheus_client", "pydantic", "ray", "starlette"}),
+    (
+        "distributed",
+        {"deepspeed", "fastapi", "prometheus_client", "pydantic", "ray", "starlette", "yaml"},
+    ),
     ("cli", set()),
 ]
 NAMES = [name for name, _ in LAYERS]

@@ -25,3 +25,14 @@ def test_a_checkpoint_resumes(cli, tmp_path, monkeypatch):
     status, _, messages = cli(*command.split(), "--float32")
     assert status == 0
     assert [json.loads(line)["epoch"] for line in messages.splitlines() if line[:1] == "{"] == [2]
+
+
+def test_a_model_keeps_the_fingerprint_that_bulk_outputs_know_it_by():
+    fingerprint = rstray.load(STORED / "exported").manifest.fingerprint
+    assert fingerprint == "7b84ae2d5b0d725ca4d504e90cd852d1e3895294e24e350da459cb89e1730239"
+
+
+@pytest.mark.parametrize("model", ["segmenter", "segmenter-exported"])
+def test_a_segmenter_of_format_2_finds_the_edus_that_it_learnt(model):
+    [story] = rstray.read(STORED / "story.jsonl")
+    assert rstray.load(STORED.with_name("2") / model).segment(story.text).edus == story.edus

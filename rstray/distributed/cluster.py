@@ -5,6 +5,7 @@ import os
 import secrets
 import site
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from typing import Any
 from rstray.core.errors import UsageError
 
 _OBJECT_STORE_BYTES = 512 << 20  # bounds how far readers run ahead of the model
+_LAUNCHER_FILE = "ray_bootstrap_config.yaml"  # `ray up` leaves cluster.yaml in the head's home
 _TOKEN = secrets.token_hex(32)  # Ray reads a process's token once, so later clusters share it
 
 
@@ -42,25 +44,37 @@ def connected(address: str = "", cpus: int | None = None) -> Iterator[bool]:
             yield True
 
 
-def capacity() -> dict[str, float]:
-    """The most that the cluster can ever have: all that it has, or may scale up to."""
+def capacity() -> Counter[str]:
+    """The most that the cluster can ever have: what it has, or what `ray up` lets it grow to."""
     import ray
-    from ray._private.state import state
+    import yaml
 
-    most: dict[str, float] = dict(ray.cluster_resources())
-    for name, amount in (state.get_max_resources_from_cluster_config() or {}).items():
-        most[name] = max(amount, most.get(name, 0))
-    return most
+    has, most = Counter(ray.cluster_resources()), Counter[str]()
+    if not on_loopback() and (path := Path.home() / _LAUNCHER_FILE).exists():
+        config = yaml.safe_load(path.read_bytes())
+        for name, group in config.get("available_node_types", {}).items():
+            nodes = group.get("max_workers", 0) + (name == config["head_node_type"])
+            most.update({key: nodes * amount for key, amount in group.get("resources", {}).items()})
+    return has | most
 
 
 def require(resources: Mapping[str, float]) -> None:
     """Ray would wait for ever for resources that never come."""
+    if "KUBERNETES_SERVICE_HOST" in os.environ and not on_loopback():
+        return  # KubeRay keeps its limits where a job cannot read them
     most = capacity()
     for name, amount in resources.items():
-        if amount > most.get(name, 0):
+        if amount > most[name]:
             raise UsageError(
-                f"this needs {amount:g} {name}(s), and the cluster can have {most.get(name, 0):g}"
+                f"this needs {amount:g} {name}(s), and the cluster can have {most[name]:g}"
             )
+
+
+def on_loopback() -> bool:
+    """Whether the cluster is this one machine, and can be no more."""
+    import ray
+
+    return bool(ray.util.get_node_ip_address() == "127.0.0.1")
 
 
 @contextmanager
@@ -78,7 +92,7 @@ def _embedded(cpus: int | None) -> Iterator[None]:
     clustered, real_home = ray_constants.ENABLE_RAY_CLUSTER, str(Path.home())
     with tempfile.TemporaryDirectory() as home, _environment(variables):
         # Unless this file is in its home, the head asks the metadata services who hosts it.
-        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+        Path(home, _LAUNCHER_FILE).write_text("provider: {type: local}\n")
         ray_constants.ENABLE_RAY_CLUSTER = False  # the first variable, as read at import
         options: dict[str, Any] = {
             "include_dashboard": False,

@@ -10,7 +10,7 @@ from ray import cloudpickle as pickle
 
 from rstray.core.errors import RstrayError
 from rstray.core.runtime import Runtime
-from rstray.distributed.cluster import require
+from rstray.distributed.cluster import capacity, require
 from rstray.distributed.deaths import KEEP_DYING
 
 Step = Callable[[Any], Iterable[Any]]
@@ -36,7 +36,7 @@ class Flow:
         """Run a light step as tasks. They take no CPU slot: a full pool would starve them."""
         import ray.data
 
-        size = 1 + int(ray.cluster_resources().get("CPU", 0)) // _ACTORS_A_READER
+        size = 1 + int(capacity()["CPU"]) // _ACTORS_A_READER
         return self._then(
             _apply,
             fn_args=[step],

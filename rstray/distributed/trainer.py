@@ -23,7 +23,7 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from rstray.core.errors import RstrayError, StorageError, UsageError
 from rstray.distributed import notes
-from rstray.distributed.cluster import capacity, connected, require
+from rstray.distributed.cluster import capacity, connected, on_loopback, require
 from rstray.distributed.flow import stream
 from rstray.training.course import Block
 from rstray.training.folder import SETTINGS
@@ -40,7 +40,7 @@ def settle(hardware: Hardware, embedded: bool) -> Hardware:
     has, workers = capacity(), hardware.workers
     if hardware.device not in ("auto", "cpu", "cuda"):
         raise UsageError(f"Ray gives out the devices: use auto, cpu or cuda, not {hardware.device}")
-    device = hardware.device.replace("auto", "cuda" if has.get("GPU") else "cpu")
+    device = hardware.device.replace("auto", "cuda" if has["GPU"] else "cpu")
     threads = hardware.threads or (max(1, int(has["CPU"]) // max(1, workers)) if embedded else 1)
     require({"GPU": workers * (device == "cuda"), "CPU": workers * threads})
     return replace(hardware, device=device, threads=threads)
@@ -104,7 +104,7 @@ def _trainer(
 
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     # TorchTrainer's first worker listens on every address, so on one machine a file stands in.
-    alone = ray.util.get_node_ip_address() == "127.0.0.1"
+    alone = on_loopback()
     cuda = hardware.device == "cuda"
     options: dict[str, Any] = {
         "scaling_config": ScalingConfig(
