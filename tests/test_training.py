@@ -15,6 +15,7 @@ from rstray.loading import locate
 torch = pytest.importorskip("torch")
 
 from rstray.formats.reading import find_sources  # noqa: E402
+from rstray.models.export import write_exported  # noqa: E402
 from rstray.models.model import Model  # noqa: E402
 from rstray.training import calibration, parsing, passages, perturbation  # noqa: E402
 
@@ -65,6 +66,24 @@ def test_other_encoders_and_variants_train_and_export(cli, train, small, tmp_pat
     again = exported.read(reading.document, keep_edus=True)
     assert np.abs(reading.edus - again.edus).mean() < 0.03
     assert exported.build(again).has_tree
+
+
+def test_a_wide_encoder_s_outliers_survive_export(train, small, tmp_path, monkeypatch):
+    train(tmp_path / "run", *small(), "--epochs", 1)
+    model = Model.load(tmp_path / "run/model")
+    layer = model.network.encoder.transformer.encoder.layer[0]
+    layer.intermediate.dense.bias.data[0] = 300  # a channel that runs large, and is little used
+    layer.output.dense.weight.data *= 30
+    layer.output.dense.weight.data[:, 0] = 0.001
+    vectors, errors = model.parser().scan(rstray.Document(text=PROSE)).vectors, {}
+    for name, width in {"plain": 512, "evened": 32}.items():
+        monkeypatch.setattr("rstray.models.export._EVENED_FROM", width)
+        (tmp_path / name).mkdir()
+        write_exported(model, tmp_path / name)
+    readers = {name: rstray.load(tmp_path / name) for name in ("plain", "evened")}
+    for name, parser in (readers | {"torch": Model.load(tmp_path / "evened").parser()}).items():
+        errors[name] = np.abs(parser.scan(rstray.Document(text=PROSE)).vectors - vectors).mean()
+    assert errors["torch"] < errors["evened"] < errors["plain"] / 4
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(train, small, tmp_path, monkeypatch):

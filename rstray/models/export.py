@@ -9,6 +9,7 @@ import json
 import logging
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,16 +21,24 @@ import torch
 import transformers
 from onnxscript import ir
 from torch import Tensor, nn
+from torch.nn import functional as F
 from transformers import masking_utils
 
 from rstray.inference.manifest import WEIGHTS
 from rstray.models.heads import SpanScorer
 from rstray.models.model import Model
 from rstray.models.stages import stages
-from rstray.models.weights import Int8Embedding, Int8Linear, quantised
+from rstray.models.weights import EvenedInt8Linear, Int8Embedding, Int8Linear, quantised
 
 _ATTENTION = "rstray_onnx"
 _OPSET = 23  # the first with an attention operator
+_EVENED_FROM = 512  # a narrower encoder's outliers are milder, and its time goes elsewhere
+_SAMPLE = (
+    "Repairs\nIf the pump stops (as it did twice in 2019), first check the fuse. Why? Because it "
+    'costs less than a visit. "I never look," one owner told us, and she paid $300 to learn that '
+    "nothing was wrong.\nWater boards in the north, which maintain about 40% of the dikes, now "
+    "train volunteers; however, few stay for more than a year. Yeah, well, I don't blame them."
+)
 
 
 def write_exported(model: Model, folder: Path) -> None:
@@ -46,7 +55,8 @@ def write_exported(model: Model, folder: Path) -> None:
         )
     plain = Model(replace(model.manifest, architecture=shape), model.splitter, network)
     examples = _examples(plain)
-    _quantise(transformer)
+    wide = transformer.config.hidden_size >= _EVENED_FROM
+    _quantise(transformer, _input_sizes(plain) if wide else {})
     plain.write_files(folder, quantised(network.state_dict()))
 
     transformers.AttentionInterface.register(_ATTENTION, _attention)
@@ -102,10 +112,30 @@ def _merge_adapter(transformer: nn.Module) -> None:
             transformer.set_submodule(name, adapted.get_base_layer())
 
 
-def _quantise(transformer: nn.Module) -> None:
+def _input_sizes(model: Model) -> dict[nn.Module, Tensor]:
+    """How large each linear layer's input channels run, beside their token's largest."""
+    sizes = {}
+
+    def measure(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        rows = F.normalize(inputs[0].flatten(0, -2), torch.inf)
+        sizes[module] = rows.square().mean(0).sqrt()
+
+    encoder, splitter = model.network.encoder, model.splitter
+    with ExitStack() as hooks:
+        for module in encoder.transformer.modules():
+            if type(module) is nn.Linear:
+                hooks.enter_context(module.register_forward_pre_hook(measure))
+        encoder.encode(splitter.windows(splitter.tokens(_SAMPLE))[:1])
+    return sizes
+
+
+def _quantise(transformer: nn.Module, sizes: dict[nn.Module, Tensor]) -> None:
     for name, module in list(transformer.named_modules()):
-        if type(module) is nn.Linear:
-            transformer.set_submodule(name, Int8Linear(module))
+        if type(module) is nn.Linear and module in sizes:
+            evened = EvenedInt8Linear(module.weight, module.bias, sizes[module])
+            transformer.set_submodule(name, evened)
+        elif type(module) is nn.Linear:
+            transformer.set_submodule(name, Int8Linear(module.weight, module.bias))
         elif type(module) is nn.Embedding:
             transformer.set_submodule(name, Int8Embedding(module))
 

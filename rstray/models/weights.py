@@ -22,21 +22,45 @@ class Int8Linear(nn.Module):
     weight_columns: Tensor
     weight_scale: Tensor
 
-    def __init__(self, linear: nn.Linear) -> None:
+    def __init__(self, weight: Tensor, bias: nn.Parameter | None) -> None:
         super().__init__()
-        rows, scale = _quantise(linear.weight, _LINEAR_LIMIT)
+        rows, scale = _quantise(weight, _LINEAR_LIMIT)
         self.register_buffer("weight_columns", rows.T.contiguous())
         self.register_buffer("weight_scale", scale)
-        self.bias = linear.bias
+        self.bias = bias
 
     def forward(self, inputs: Tensor) -> Tensor:
+        return self.multiply(inputs, self.bias)
+
+    def multiply(self, inputs: Tensor, bias: Tensor | None) -> Tensor:
         return torch.onnx.ops.symbolic(
             "com.microsoft::DynamicQuantizeMatMul",
-            (inputs, self.weight_columns, self.weight_scale, None, self.bias),
+            (inputs, self.weight_columns, self.weight_scale, None, bias),
             dtype=inputs.dtype,
             shape=(*inputs.shape[:-1], len(self.weight_scale)),
             version=1,
         )
+
+
+class EvenedInt8Linear(Int8Linear):
+    """The kernel has one scale for all its input, and a large encoder's outliers use it up.
+
+    So each token is scaled by itself, and the channels that run large hand half of their excess
+    to the weights (SmoothQuant, Xiao et al. 2023). `sizes` are the channels' typical sizes.
+    """
+
+    weight_inputs: Tensor
+
+    def __init__(self, weight: Tensor, bias: nn.Parameter | None, sizes: Tensor) -> None:
+        excess = (sizes / sizes.median().clamp(min=1e-6)).clamp(min=1).sqrt()
+        super().__init__(weight * excess, bias)
+        self.register_buffer("weight_inputs", 1 / excess)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        inputs = inputs * self.weight_inputs
+        peaks = inputs.abs().amax(-1, keepdim=True) + 1e-12
+        outputs = self.multiply(inputs / peaks, None) * peaks
+        return outputs if self.bias is None else outputs + self.bias
 
 
 class Int8Embedding(nn.Module):
@@ -75,5 +99,6 @@ def restored(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
         if tensor.dtype == torch.int8:
             name = key.removesuffix("_columns")
             rows = weights.pop(key) if name == key else weights.pop(key).T
-            weights[name] = rows * weights.pop(f"{name}_scale").reshape(-1, 1)
+            scale = weights.pop(f"{name}_scale").reshape(-1, 1)
+            weights[name] = rows * scale * weights.pop(f"{name}_inputs", 1)
     return weights
