@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 from collections import Counter
 
@@ -121,6 +122,14 @@ def test_own_markers_and_bad_corpora(cli, small, articles, tmp_path):
         "because",
         "if the",
     ]
+
+
+def test_a_run_is_not_reused_once_its_encoder_is_made_anew(cli, small, articles, tmp_path):
+    command = ["pretrain", "dmp", "--corpus", articles, *small()]
+    for seed, status in [(0, 0), (1, 2)]:
+        shutil.rmtree(first := tmp_path / "first", ignore_errors=True)
+        assert cli(*command, "--seed", seed, "-o", first)[0] == 0
+        assert cli(*command, "--encoder", first, "-o", tmp_path / "second")[0] == status
 
 
 def test_workers_share_out_the_batches_of_one_process():

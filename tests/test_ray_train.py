@@ -88,6 +88,7 @@ class TestOnOneCluster:
         command += ["--encoder", tiny_encoder(), "--window", 64, "--epochs", 2, "--lora-rank", 2]
         assert cli(*command, "--workers", 2)[0] == 0
         assert rstray.load(out)(PROSE).has_tree
+        assert "would replace" in cli("export", out, "-o", f"{out}/model")[2]
         assert cli("export", out, "-o", f"s3://{bucket}/model")[0] == 0
         assert rstray.load(f"s3://{bucket}/model").manifest.exported
 

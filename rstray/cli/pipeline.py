@@ -1,6 +1,7 @@
 """`pipeline`: the paper's stages from a dump to a model, each of them a command of its own."""
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any
 
 from rstray import storage
@@ -11,7 +12,8 @@ from rstray.formats.treebanks import train_and_dev
 from rstray.inference.manifest import MANIFEST
 from rstray.training.settings import Hardware
 
-_WORKERS: dict[str, Any] = {"workers": 2}
+_WORKERS = 2
+_EXPORTED = "exported"
 
 
 def register(commands: Any) -> None:
@@ -27,16 +29,13 @@ def register(commands: Any) -> None:
         metavar="STAGE.OPTION=VALUE",
         help="change one of a stage's options, such as parser.epochs=8",
     )
-    options.add_settings(parser, Hardware, defaults=_WORKERS)
+    options.add_settings(parser, Hardware, defaults={"workers": f"{_WORKERS}, if they fit"})
 
 
 def pipeline(arguments: Namespace) -> int:
     """Run corpus, NEP, DMP, parser training and export, into OUT/model. It skips what is done."""
-    hardware = Hardware(**_WORKERS | options.given(arguments, Hardware))
-    stages = {
-        name: arguments.parse(words) for name, words in _commands(arguments, hardware).items()
-    }
-    for stage in stages.values():
+    hardware = options.get_settings(arguments, Hardware)
+    for stage in _stages(arguments, hardware).values():
         if "stage" in stage:
             training.check(stage)
     rst_dt = PRESETS[arguments.preset]["parser"].get("rst_dt", False)
@@ -45,22 +44,30 @@ def pipeline(arguments: Namespace) -> int:
 
     with needs_train_extra("the pipeline"):
         from rstray.distributed.cluster import connected
-        from rstray.distributed.trainer import settle
+        from rstray.distributed.trainer import room, settle
 
     with connected(hardware.address) as embedded:
-        settled = settle(hardware, embedded)
-        for name, stage in stages.items():
+        if arguments.workers is None:
+            hardware = replace(hardware, workers=min(_WORKERS, room(hardware)))
+        for name, stage in _stages(arguments, settle(hardware, embedded)).items():
             options.say(f"stage: {name}")
-            if "stage" in stage:
-                stage.threads = stage.threads or settled.threads
-            if name.endswith("export") and storage.has_content(storage.join(stage.out, MANIFEST)):
-                continue
-            stage.run(stage)  # a corpus may lack the articles that failed
+            if name.endswith("export"):
+                _export(stage)
+            else:
+                stage.run(stage)  # a corpus may lack the articles that failed
     options.say(f"the model is in {storage.join(arguments.out, 'model')}")
     return 0
 
 
-def _commands(arguments: Namespace, hardware: Hardware) -> dict[str, list[str]]:
+def _export(stage: Namespace) -> None:
+    """The mark is in the run's folder, so a run that is made anew is exported anew."""
+    mark = storage.join(stage.model, _EXPORTED)
+    if not (storage.has_content(mark) and storage.has_content(storage.join(stage.out, MANIFEST))):
+        stage.run(stage)
+        storage.create(mark, b"\n")
+
+
+def _stages(arguments: Namespace, hardware: Hardware) -> dict[str, Namespace]:
     preset, treebank = PRESETS[arguments.preset], arguments.treebank
     shared = _flags({"preset": arguments.preset, **vars(hardware)})
 
@@ -88,7 +95,7 @@ def _commands(arguments: Namespace, hardware: Hardware) -> dict[str, list[str]]:
             raise UsageError(f"--set {change}: start it with one of {', '.join(preset)}, and a dot")
         key, equals, value = option.partition("=")
         commands[name].append(f"--{key.replace('_', '-')}{equals}{value}")
-    return commands
+    return {name: arguments.parse(words) for name, words in commands.items()}
 
 
 def _flags(values: dict[str, Any]) -> list[str]:

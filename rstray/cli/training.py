@@ -31,7 +31,8 @@ def register(commands: Any) -> None:
     ):
         parser.add_argument("--corpus", nargs="+", required=True, help="from `rstray corpus`")
 
-    parser = _command(commands, "distill", distill, s.Distillation, s.ParserRecipe, Decoding)
+    classes = s.Distillation, s.ParserRecipe, Decoding
+    parser = _command(commands, "distill", distill, *classes, omit=["no_paragraphs"])
     parser.add_argument("--text", nargs="+", required=True, metavar="INPUT", help="raw text")
     _add_treebank(parser)
 

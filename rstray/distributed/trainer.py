@@ -35,6 +35,13 @@ _RESTARTS = 3
 _PATIENCE = timedelta(hours=2)  # of a worker for the others, while the first one scores dev
 
 
+def room(hardware: Hardware) -> int:
+    """How many workers the cluster can ever hold."""
+    has = capacity()
+    most = has["CPU"] // (hardware.threads or 1)
+    return max(1, int(min(most, has["GPU"]) if has["GPU"] and hardware.device != "cpu" else most))
+
+
 def settle(hardware: Hardware, embedded: bool) -> Hardware:
     """Fill in what was left to the cluster, and refuse what it can never give."""
     has, workers = capacity(), hardware.workers

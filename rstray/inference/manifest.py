@@ -109,7 +109,7 @@ class Manifest:
     def write(self, folder: Path) -> Self:
         """Seal a folder whose other files are in place."""
         files = sorted(path for path in folder.iterdir() if path.name != MANIFEST)
-        sealed = replace(self, checksums={path.name: _checksum(path) for path in files})
+        sealed = replace(self, checksums={path.name: checksum(path) for path in files})
         record = {"format_version": FORMAT_VERSION, **asdict(sealed)}
         (folder / MANIFEST).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
         return sealed
@@ -134,8 +134,8 @@ class Manifest:
             checksums = {TOKENIZER: "", WEIGHTS: "", **manifest.checksums}
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelError(f"{folder / MANIFEST} is damaged: {error!r}") from error
-        for name, checksum in checksums.items():
-            if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+        for name, expected in checksums.items():
+            if not (folder / name).is_file() or checksum(folder / name) != expected:
                 raise ModelError(f"{folder / name} is missing or damaged: copy the model again")
         return manifest
 
@@ -149,6 +149,6 @@ def _marks(settings: Architecture | Decoding) -> dict[str, Any]:
     }
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -26,7 +26,8 @@ _PROBE = (
 def export_model(name: str, out: str, dev: Sequence[Document] = ()) -> dict[str, Any]:
     """Export, reload and compare with the original. With a dev set, rescore and recalibrate."""
     source = locate(name)
-    if storage.absolute(out) in (storage.absolute(name), str(source.resolve())):
+    origin = name.rstrip("/") if storage.is_s3(name) else str(source.resolve())
+    if storage.absolute(out) in (origin, storage.join(origin, "model")):
         raise UsageError("the export would replace the model that it is made from")
     model = Model.load(source)
     trees = bool(model.manifest.labels)

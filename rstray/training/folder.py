@@ -1,5 +1,6 @@
 """A training run's folder, on a disk or on S3."""
 
+import hashlib
 import io
 import json
 import os
@@ -18,6 +19,7 @@ from rstray.inference.manifest import MANIFEST
 from rstray.models.model import replacing
 
 SETTINGS, CHECKPOINT, _FINISHED = "settings.json", "checkpoint.pt", "finished"
+PRETRAINING = "pretraining.json"  # beside an encoder that we have made
 CHECKPOINT_VERSION = 1
 _DRAFT = "_rstray"  # on S3, marks a model as ours before its manifest has arrived
 _FREE_TO_CHANGE = ("save_every",)
@@ -37,6 +39,8 @@ class RunFolder:
         storage.check_reachable(out)
         settings = {name: value for group in groups for name, value in asdict(group).items()}
         settings = json.loads(json.dumps(settings | more))
+        if storage.has_content(made := storage.join(settings["encoder"], PRETRAINING)):
+            settings["version of its encoder"] = hashlib.sha256(storage.read(made)).hexdigest()
         if SETTINGS in (names := storage.names(out)):
             # A setting that an earlier release lacked was at its default.
             earlier = {field.name: field.default for group in groups for field in fields(group)}

@@ -20,16 +20,16 @@ from rstray.formats import reading
 from rstray.formats.batches import batches
 from rstray.formats.rows import Columns
 from rstray.inference.backend import Array
+from rstray.inference.manifest import checksum
 from rstray.inference.tokens import Splitter
 from rstray.models.encoders import load_tokenizer, load_transformer, save_encoder
 from rstray.models.network import Network
 from rstray.training.course import Block, Stream
-from rstray.training.folder import RunFolder, uploading
+from rstray.training.folder import PRETRAINING, RunFolder, uploading
 from rstray.training.loop import Scores
 from rstray.training.runs import prepare
 from rstray.training.settings import Pretraining
 
-RECORD = "pretraining.json"
 _BLOCK_BYTES = 2 << 20
 _DEV_SHARE, _DEV_ARTICLES, _DEV_EXAMPLES = 20, range(2, 41), 40
 
@@ -97,7 +97,7 @@ class Corpus:
             "corpus": hashlib.sha256(repr(files).encode()).hexdigest(),
         }
         groups = own.architecture, own.optimisation, *groups
-        return RunFolder.claim(own.out, RECORD, *groups, task=task, **more)
+        return RunFolder.claim(own.out, PRETRAINING, *groups, task=task, **more)
 
 
 def _read(group: Sequence[reading.Source]) -> Iterator[Document]:
@@ -153,6 +153,7 @@ class PretrainingTask(ABC):
         return scores["accuracy"], scores
 
     def keep(self, scores: Scores, out: str) -> None:
-        with uploading(out, RECORD) as draft:
+        with uploading(out, PRETRAINING) as draft:
             save_encoder(self.network.encoder.transformer, self.shape.encoder, draft)
-            (draft / RECORD).write_text(json.dumps({"scores": {"dev": scores}}, indent=1) + "\n")
+            record = {"scores": {"dev": scores}, "weights": checksum(draft / "model.safetensors")}
+            (draft / PRETRAINING).write_text(json.dumps(record, indent=1) + "\n")
