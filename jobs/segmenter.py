@@ -18,9 +18,9 @@ from rstray.formats.treebanks import read_treebank, select
 
 GUM = "gum"
 BILSTM = ["--encoder=bilstm"]
-TRANSFORMER = ["--encoder=FacebookAI/xlm-roberta-base"]
+TRANSFORMER = ["--encoder=FacebookAI/xlm-roberta-base", "--encoder-dropout=0"]
 MONO_EPOCHS, ALL_EPOCHS = 8, 1.5
-CROSS_WORDS = {"bilstm": 350_000, "transformer": 60_000}  # that a run without its target reads
+CROSS_WORDS = {"bilstm": 350_000, "transformer": 50_000}  # that a run without its target reads
 COLUMNS = ["BiLSTM, mono", "BiLSTM, cross", "Transformer, all", "Transformer, cross"]
 
 

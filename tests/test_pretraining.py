@@ -15,8 +15,10 @@ torch = pytest.importorskip("torch")
 
 import transformers  # noqa: E402
 
-from rstray.training import dmp, nep  # noqa: E402
+from rstray.training import dmp  # noqa: E402
+from rstray.training.clozes import Clozes  # noqa: E402
 from rstray.training.course import Block, Course  # noqa: E402
+from rstray.training.pairs import Triples  # noqa: E402
 from rstray.training.settings import NextEdu, Optimisation, Pretraining  # noqa: E402
 
 
@@ -39,7 +41,7 @@ def article(name, sizes):
 )
 def test_false_pairs_are_exactly_those_that_the_strategy_allows(strategy, allowed):
     articles = [article("a", [4, 1, 3, 2]), article("b", [1, 5]), article("c", [1])]
-    triples = nep.Triples(NextEdu(negatives=strategy, pairs=4))
+    triples = Triples(NextEdu(negatives=strategy, pairs=4))
 
     def place(edu):
         name, sentence, number, _ = edu.split()
@@ -62,7 +64,7 @@ def test_false_pairs_are_exactly_those_that_the_strategy_allows(strategy, allowe
 
 
 def test_a_mask_does_not_give_its_marker_away(tiny_encoder):
-    clozes = dmp.Clozes(Markers(), 100)
+    clozes = Clozes(Markers(), 100)
     settings = Pretraining(
         corpus=[], out="", architecture=Architecture(encoder=str(tiny_encoder()), window=32)
     )

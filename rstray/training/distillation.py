@@ -20,7 +20,6 @@ from rstray.core.document import Document
 from rstray.core.errors import UsageError
 from rstray.formats import reading
 from rstray.formats.batches import batches
-from rstray.formats.rows import Columns
 from rstray.inference.manifest import Manifest
 from rstray.inference.tokens import edu_counts
 from rstray.loading import locate
@@ -31,9 +30,8 @@ from rstray.training.loop import Run
 from rstray.training.parsing import ParsingTask, boundary_loss, tree_loss
 from rstray.training.perturbation import perturb
 from rstray.training.settings import Distillation, Optimisation, ParserRecipe
-from rstray.training.teaching import LABELS, recall
+from rstray.training.teaching import LABELS, lessons, recall
 
-_STEP_CHARACTERS = 2500  # short passages share a step
 _BLOCK_BYTES = 8 << 20
 _VECTOR_WEIGHT = 4.0
 
@@ -96,17 +94,12 @@ def student_run(recipe: ParserRecipe, settings: Distillation, **identity: Any) -
         sources, _ = reading.find_sources([folder.path(LABELS)])
         groups = list(batches(sources, _BLOCK_BYTES, len(sources), lambda s: s.file.size))
         gold = [(train * settings.gold_repeats)[i :: len(groups)] for i in range(len(groups))]
-        sizes = stream(lambda group: len(_examples(group, [])), groups)
+        sizes = stream(lambda group: len(lessons(group, [])), groups)
         return [
-            Block(size + len(own), partial(_examples, group, own))
+            Block(size + len(own), partial(lessons, group, own))
             for group, own, size in zip(groups, gold, sizes, strict=True)
         ]
 
     identity = vars(replace(settings, teacher=teacher.fingerprint)) | identity
     folder = runs.claim_parser(recipe, [*train, *dev], **identity)
     return Run(folder, recipe.optimisation, task, blocks)
-
-
-def _examples(notes: Sequence[reading.Source], gold: Sequence[Document], *_: Any) -> list[Any]:
-    taught = reading.strictly(reading.read_sources(notes, Columns(), annotated=True))
-    return [*batches(taught, _STEP_CHARACTERS, _STEP_CHARACTERS), *gold]

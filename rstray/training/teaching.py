@@ -1,31 +1,36 @@
 """What a teacher records about a text, beside its tree. It needs no torch."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rstray.core.document import Document
+from rstray.formats import reading
+from rstray.formats.batches import batches
+from rstray.formats.rows import Columns
 from rstray.inference.backend import Array
 from rstray.inference.parser import Parser
 from rstray.inference.tokens import Joint
 
 LABELS = "labels"  # in a run's folder
+_STEP_CHARACTERS = 2500  # short passages share a step
 NOTES = {"edu_vectors": np.float16, "gap_offsets": np.int32, "gap_log_odds": np.float16}
 
 
 def teach(teacher: Parser, document: Document) -> Document:
     """The tree, each EDU's vector, and the log-odds of a boundary at each gap between words."""
-    reading = teacher.read(document)
-    joints = reading.tokens.joints
+    read = teacher.read(document)
+    joints = read.tokens.joints
     gaps = joints != Joint.INSIDE
-    log_odds = np.where(joints == Joint.PARAGRAPH, 10, reading.boundaries)
-    arrays = reading.edus, reading.tokens.starts[gaps], log_odds[gaps]
+    log_odds = np.where(joints == Joint.PARAGRAPH, 10, read.boundaries)
+    arrays = read.edus, read.tokens.starts[gaps], log_odds[gaps]
     notes: dict[str, Any] = {
         name: array.astype(kind).tobytes()
         for (name, kind), array in zip(NOTES.items(), arrays, strict=True)
     }
-    return replace(teacher.build(reading), extra=notes)
+    return replace(teacher.build(read), extra=notes)
 
 
 def recall(document: Document) -> tuple[Array, Array, Array]:
@@ -37,3 +42,9 @@ def recall(document: Document) -> tuple[Array, Array, Array]:
         offsets,
         log_odds.astype(float),
     )
+
+
+def lessons(notes: Sequence[reading.Source], gold: Sequence[Document], *_: Any) -> list[Any]:
+    """The examples of a block: bundles of the passages in `notes`, and treebank documents."""
+    taught = reading.strictly(reading.read_sources(notes, Columns(), annotated=True))
+    return [*batches(taught, _STEP_CHARACTERS, _STEP_CHARACTERS), *gold]
