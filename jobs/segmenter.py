@@ -19,8 +19,8 @@ from rstray.formats.treebanks import read_treebank, select
 GUM = "gum"
 BILSTM = ["--encoder=bilstm"]
 TRANSFORMER = ["--encoder=FacebookAI/xlm-roberta-base", "--encoder-dropout=0"]
-MONO_EPOCHS, ALL_EPOCHS = 8, 1.5
-CROSS_WORDS = {"bilstm": 350_000, "transformer": 50_000}  # that a run without its target reads
+MONO_EPOCHS, ALL_EPOCHS = 6, 1.5
+CROSS_WORDS = {"bilstm": 250_000, "transformer": 35_000}  # that a run without its target reads
 COLUMNS = ["BiLSTM, mono", "BiLSTM, cross", "Transformer, all", "Transformer, cross"]
 
 

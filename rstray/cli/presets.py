@@ -41,6 +41,6 @@ PRESETS: dict[str, dict[str, Options]] = {
         "corpus": {"articles": 40},
         "nep": _MINILM | {"articles": 12, "epochs": 0.5},
         "dmp": _MINILM | {"epochs": 0.5},
-        "parser": _MINILM | {"epochs": 3.0, "encoder_lr": 3e-4, "head_lr": 1.5e-3, "detours": 2},
+        "parser": _MINILM | {"epochs": 2.0, "encoder_lr": 3e-4, "head_lr": 1.5e-3, "detours": 2},
     },
 }
