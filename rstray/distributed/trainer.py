@@ -54,7 +54,6 @@ def settle(hardware: Hardware, embedded: bool) -> Hardware:
 
 
 def train_on_ray(run: Run, hardware: Hardware) -> None:
-
     if run.settings.batch_size < hardware.workers:
         raise UsageError(f"a batch of {run.settings.batch_size} would leave workers idle: raise it")
     run.task("cpu")  # fails sooner than the workers would, and downloads the encoder once
@@ -86,7 +85,6 @@ def _cause(message: str) -> str:
 @contextmanager
 def _relaying(mailbox: str, report: Callable[[Event], None]) -> Iterator[None]:
     """Ray Train must have the main thread, to stop its workers on an interrupt."""
-
     done = threading.Event()
 
     def relay() -> None:
@@ -108,7 +106,6 @@ def _relaying(mailbox: str, report: Callable[[Event], None]) -> Iterator[None]:
 def _trainer(
     run: Run, blocks: Sequence[Block], hardware: Hardware, mailbox: str, scratch: str
 ) -> Any:
-
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     # TorchTrainer's first worker listens on every address, so on one machine a file stands in.
     alone = on_loopback()
@@ -137,7 +134,6 @@ def _trainer(
 def _work(
     run: Run, blocks: Sequence[Block], hardware: Hardware, mailbox: str, meeting_place: str | None
 ) -> None:
-
     if notes.get(f"{mailbox}/error"):  # Ray has restarted us after an error that would recur
         return
     os.environ["DS_ACCELERATOR"] = hardware.device
@@ -167,7 +163,6 @@ def _work(
 
 
 def _meet(folder: str, hardware: Hardware) -> None:
-
     rank = ray.train.get_context().get_world_rank()
     name = ray.train.collective.broadcast_from_rank_zero(uuid.uuid4().hex)  # new after a restart
     os.environ.update(RANK=str(rank), LOCAL_RANK="0", WORLD_SIZE=str(hardware.workers))
