@@ -71,6 +71,7 @@ def main(location: str, *chosen: str) -> None:
     parse, bulk = ["-m", "rstray", "parse"], ["-m", "rstray", "bulk"]
     long, short = take(articles(location), 200_000), take(sentences(location), 60_000)
     few = take((text for text in long if 500 < len(text.split()) < 1200), 3000)
+    middling = (text for text in articles(location) if 500 < len(text.split()) < 1200)
     cases = {
         "sentence": (short[:1], parse, 5),
         "parse": (long, parse),
@@ -82,7 +83,7 @@ def main(location: str, *chosen: str) -> None:
         "bulk-start": (short[:1], bulk),
         "bulk": (long, bulk),
         "bulk-rows": (short, bulk),
-        "accurate": (take(long, 10_000), [*parse, "--model", "accurate"]),
+        "accurate": (take(middling, 4000), [*parse, "--model", "accurate"]),
     }
     for name in chosen or [*cases, "dipo"]:
         if name == "dipo":
