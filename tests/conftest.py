@@ -13,6 +13,7 @@ from support import PROSE, STORY, document, free_port, trees, wait_until
 
 import rstray
 from rstray.cli.main import main
+from rstray.distributed.cluster import connected
 
 # No test may reach a hub, a cluster of the developer's, or a cloud's metadata service.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", HF_HUB_OFFLINE="1")
@@ -79,6 +80,13 @@ def s3(tmp_path_factory):
             yield client
         finally:
             server.terminate()
+
+
+@pytest.fixture(scope="class")
+def cluster(s3):
+    """One embedded Ray for a class's tests. S3 comes first, so that its workers know of it."""
+    with connected(cpus=2):
+        yield
 
 
 @pytest.fixture

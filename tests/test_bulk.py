@@ -27,19 +27,13 @@ from support import (
 
 import rstray
 from rstray.distributed import bulk
-from rstray.distributed.cluster import connected
 from rstray.distributed.job import Job
 
 pytestmark = pytest.mark.ray
 
 
+@pytest.mark.usefixtures("cluster")
 class TestOnOneCluster:
-    @pytest.fixture(scope="class", autouse=True)
-    @classmethod
-    def cluster(cls, s3):
-        with connected(cpus=2):
-            yield
-
     def test_mixed_inputs_then_reruns(self, cli, expected, tmp_path):
         (source := tmp_path / "in").mkdir()
         out = tmp_path / "out"

@@ -23,7 +23,6 @@ from support import (
 
 import rstray
 from rstray.distributed import bulk
-from rstray.distributed.cluster import connected
 from rstray.distributed.job import Job
 
 pytestmark = pytest.mark.ray
@@ -35,13 +34,8 @@ def failures(out):
     ]
 
 
+@pytest.mark.usefixtures("cluster")
 class TestOnOneCluster:
-    @pytest.fixture(scope="class", autouse=True)
-    @classmethod
-    def cluster(cls):
-        with connected(cpus=2):
-            yield
-
     def test_a_document_that_always_kills_its_worker_fails_alone(self, expected, tmp_path):
         @dataclass(frozen=True, kw_only=True)
         class Poisoned(Job):

@@ -11,7 +11,6 @@ from support import PROSE, RSTRAY, family, listening_addresses, running, wait_un
 
 import rstray
 from rstray import storage
-from rstray.distributed.cluster import connected
 
 torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.ray
@@ -33,13 +32,8 @@ def assert_same_run(one, other):
     torch.testing.assert_close(one["weights"], other["weights"], rtol=0, atol=1e-4)
 
 
+@pytest.mark.usefixtures("cluster")
 class TestOnOneCluster:
-    @pytest.fixture(scope="class", autouse=True)
-    @classmethod
-    def cluster(cls, s3):
-        with connected(cpus=2):
-            yield
-
     @pytest.fixture
     def both_ways(self, cli, tmp_path):
         def run(command, *ray_options, out=tmp_path / "ray"):

@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ import torch
 from rstray import storage
 from rstray.core.errors import UsageError
 from rstray.inference.manifest import MANIFEST
-from rstray.models.model import replacing
+from rstray.models.model import Model, replacing
 
 SETTINGS, CHECKPOINT, _FINISHED = "settings.json", "checkpoint.pt", "finished"
 PRETRAINING = "pretraining.json"  # beside an encoder that we have made
@@ -87,6 +87,12 @@ class RunFolder:
         if state["format_version"] != CHECKPOINT_VERSION:
             raise UsageError(f"{path} is from a newer rstray: upgrade rstray to resume it")
         return state
+
+
+def keep_model(model: Model, out: str, **changes: Any) -> None:
+    """Store a run's best model so far, with these changes to its manifest."""
+    with model_draft(storage.join(out, "model")) as draft:
+        replace(model, manifest=replace(model.manifest, **changes)).write(draft)
 
 
 @contextmanager

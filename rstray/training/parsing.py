@@ -1,14 +1,13 @@
 """The parsing task: segmentation, moves, labels and top-down splits, learnt together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from rstray import storage
 from rstray.core import metrics
 from rstray.core.document import Document
 from rstray.core.transitions import Oracle, Stack, shift_reduce, view
@@ -17,7 +16,7 @@ from rstray.inference.tokens import Joint, Tokens, edu_counts, edu_token_ranges
 from rstray.models.heads import Heads
 from rstray.models.model import Model
 from rstray.training.calibration import calibrated
-from rstray.training.folder import model_draft
+from rstray.training.folder import keep_model
 from rstray.training.loop import Scores
 from rstray.training.settings import Optimisation
 
@@ -81,9 +80,7 @@ class ParsingTask:
 
     def keep(self, scores: Scores, out: str) -> None:
         decoding = calibrated(self.model.manifest.decoding, self._predictions)
-        manifest = replace(self.model.manifest, decoding=decoding, scores={"dev": scores})
-        with model_draft(storage.join(out, "model")) as draft:
-            replace(self.model, manifest=manifest).write(draft)
+        keep_model(self.model, out, decoding=decoding, scores={"dev": scores})
 
     def encode(
         self, document: Document, random: np.random.Generator

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rstray import storage
 from rstray.core import metrics
 from rstray.core.document import Document
 from rstray.formats.batches import batches
@@ -17,7 +16,7 @@ from rstray.formats.treebanks import corpora
 from rstray.inference.language import main_language
 from rstray.models.model import Model
 from rstray.training.course import Block
-from rstray.training.folder import model_draft
+from rstray.training.folder import keep_model
 from rstray.training.loop import Run, Scores
 from rstray.training.parsing import boundary_loss, edu_starts
 from rstray.training.runs import claim, describe, prepare
@@ -54,9 +53,7 @@ class SegmentationTask:
         return figure, {"seg": round(figure, 1)} | (scores if len(scores) > 1 else {})
 
     def keep(self, scores: Scores, out: str) -> None:
-        manifest = replace(self.model.manifest, scores={"dev": scores})
-        with model_draft(storage.join(out, "model")) as draft:
-            replace(self.model, manifest=manifest).write(draft)
+        keep_model(self.model, out, scores={"dev": scores})
 
 
 def segmenter_run(recipe: Recipe, words: WordModel) -> Run:
