@@ -126,7 +126,7 @@ def test_the_shipped_folder_also_runs_in_torch(parser):
 
 
 def test_threads_that_share_batches_as_on_a_gpu_get_what_they_would_alone(monkeypatch):
-    monkeypatch.setattr("rstray.models.sharing._BATCH_TOKENS", 256)
+    monkeypatch.setattr("rstray.models.sharing.GPU_BATCH_TOKENS", 256)
     model, texts = Model.load(ROOT / "tests/stored/1/trained"), [PROSE, SENTENCE, STORY.text, "Hi"]
     shared = model.parser(threads=4)
     assert list(shared.pipe(texts * 3)) == [shared(text) for text in texts] * 3

@@ -15,7 +15,8 @@ from rstray.models.bilstm import Bilstm
 from rstray.models.encoders import has_fast_bf16, pick_device
 from rstray.models.heads import EduPooler, Heads
 
-_BATCH_TOKENS = 8192
+GPU_BATCH_TOKENS = 8192
+_CPU_BATCH_TOKENS = 1024  # more would not stay in its caches
 _BUCKET_BOUNDS = (12, 20, 30, 44, 64)
 
 
@@ -77,7 +78,8 @@ class TokenEncoder(nn.Module):
         """The vectors and log-odds of the windows' own tokens, end to end."""
         device = self.project.weight.device
         found: dict[int, tuple[Tensor, Tensor]] = {}
-        for indices in _batches([len(window.ids) for window in windows]):
+        tokens = _CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+        for indices in _batches([len(window.ids) for window in windows], tokens):
             batch = [windows[index] for index in indices]
             ids, shapes, mask = (
                 pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).to(device)
@@ -90,13 +92,13 @@ class TokenEncoder(nn.Module):
         return torch.cat(all_vectors), torch.cat(all_logits)
 
 
-def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+def _batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
     """The indices of windows that can share a batch with little padding."""
     buckets: dict[int, list[int]] = {}
     for index, length in enumerate(lengths):
         buckets.setdefault(bisect_left(_BUCKET_BOUNDS, length), []).append(index)
     for indices in buckets.values():
-        size = max(1, _BATCH_TOKENS // max(lengths[index] for index in indices))
+        size = max(1, tokens // max(lengths[index] for index in indices))
         for start in range(0, len(indices), size):
             yield indices[start : start + size]
 

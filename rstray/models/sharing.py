@@ -9,9 +9,8 @@ import torch
 
 from rstray.inference.backend import Array
 from rstray.inference.tokens import Window
-from rstray.models.network import TokenEncoder
+from rstray.models.network import GPU_BATCH_TOKENS, TokenEncoder
 
-_BATCH_TOKENS = 8192
 _WIDTH_STEP = 32
 
 Request = tuple[Window, Future[list[Array]]]
@@ -45,7 +44,7 @@ class SharedEncoder:
             buckets.setdefault(width, []).append(request)
         try:
             for width, bucket in buckets.items():
-                rows = max(1, _BATCH_TOKENS // width)
+                rows = max(1, GPU_BATCH_TOKENS // width)
                 for start in range(0, len(bucket), rows):
                     self._run(bucket[start : start + rows], rows, width)
         except BaseException as error:  # or the other threads would wait for ever
