@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import rstray
 from rstray.core.layout import split_sentences
@@ -19,6 +20,10 @@ def take(texts: Iterable[str], words: int) -> list[str]:
         if (words := words - len(text.split())) <= 0:
             break
     return taken
+
+
+def save(texts: Iterable[str], path: Path) -> None:
+    rstray.write((rstray.Document(text=text) for text in texts), path)
 
 
 def articles(location: str) -> Iterator[str]:

@@ -3,43 +3,26 @@
 TEXTS is any input that rstray reads, with long English articles. Use a quiet machine.
 """
 
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from inputs import articles, count_words, sentences, take
+from inputs import articles, count_words, save, sentences, take
+from processes import RSTRAY, run, show
 
 import rstray
 
 PIPE = "import rstray, sys; sum(1 for _ in rstray.load().pipe(rstray.read(sys.argv[1])))"
 
 
-def run(*arguments: object) -> tuple[float, float]:
-    """Seconds, and the main process's peak memory in MiB."""
-    started = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {arguments}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
-
-
 def time_case(name: str, texts: list[str], command: list[str], repeats: int = 1) -> None:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "texts.jsonl")
-        rstray.write((rstray.Document(text=text) for text in texts), source)
-        output = ["-o", Path(folder, "out")] if "bulk" in command else []
-        runs = [run(*command, source, *output) for _ in range(repeats)]
-    seconds, words = statistics.median(s for s, _ in runs), count_words(texts)
-    print(
-        f"{name:16}{words:9,} words{seconds:8.2f} s{words / seconds:9,.0f} words/s"
-        f"{max(memory for _, memory in runs):7,.0f} MiB",
-        flush=True,
-    )
+        save(texts, source)
+        costs = [run(*command, source) for _ in range(repeats)]
+    show(name, count_words(texts), statistics.median_low(costs))
 
 
 def time_peer(texts: list[str]) -> None:
@@ -68,22 +51,18 @@ def time_peer(texts: list[str]) -> None:
 
 
 def main(location: str, *chosen: str) -> None:
-    parse, bulk = ["-m", "rstray", "parse"], ["-m", "rstray", "bulk"]
-    long, short = take(articles(location), 200_000), take(sentences(location), 60_000)
+    parse, long = [*RSTRAY, "parse"], take(articles(location), 200_000)
+    short = take(sentences(location), 60_000)
     few = take((text for text in long if 500 < len(text.split()) < 1200), 3000)
-    middling = (text for text in articles(location) if 500 < len(text.split()) < 1200)
     cases = {
         "sentence": (short[:1], parse, 5),
         "parse": (long, parse),
         "pipe": (long, ["-c", PIPE]),
-        "segment": (long, ["-m", "rstray", "segment"]),
-        "parse-rows": (short, parse),
+        "segment": (long, [*RSTRAY, "segment"]),
+        "rows": (short, parse),
         "chapter": (["\n\n".join(take(long, 20_000))], parse),
         "book": (["\n\n".join(long)], parse),
-        "bulk-start": (short[:1], bulk),
-        "bulk": (long, bulk),
-        "bulk-rows": (short, bulk),
-        "accurate": (take(middling, 4000), [*parse, "--model", "accurate"]),
+        "accurate": (take(long, 10_000), [*parse, "--model", "accurate"]),
     }
     for name in chosen or [*cases, "dipo"]:
         if name == "dipo":
