@@ -30,8 +30,13 @@ def one_paragraph(document: Document) -> Document:
 
 
 def sentence_lines(document: Document) -> Document:
-    """As in lists, forms and subtitles."""
+    """As in lists and subtitles."""
     return _break_before(document, document.openings()[0])
+
+
+def bare_lines(document: Document) -> Document:
+    """As in headings, bullet points and the fields of a form."""
+    return no_punctuation(sentence_lines(document))
 
 
 def clause_lines(document: Document) -> Document:
@@ -41,10 +46,11 @@ def clause_lines(document: Document) -> Document:
 
 PERTURBATIONS: dict[Callable[[Document], Document], float] = {
     lower_case: 0.03,
-    no_punctuation: 0.02,
-    transcript: 0.03,
+    no_punctuation: 0.03,
+    transcript: 0.04,
     one_paragraph: 0.05,
     sentence_lines: 0.03,
+    bare_lines: 0.03,
     clause_lines: 0.02,
 }
 
