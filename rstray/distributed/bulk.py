@@ -128,8 +128,8 @@ def _parse(job: Job, book: ledger.Ledger, embedded: bool) -> Iterator[tuple[int,
         most = min(parts, job.workers or (room if embedded else parts))
         worker = _Worker(job, Writer(format=job.to, types=book.types))
         flow = Flow(work).expand(partial(_read_parts, job))
-        resources["max_task_retries"] = _RETRIES
-        yield from flow.on_actors(worker, resources, first=min(most, room), most=most).results()
+        flow.on_actors(worker, resources, first=min(most, room), most=most, retries=_RETRIES)
+        yield from flow.results()
 
 
 def _read_parts(job: Job, work: tuple[Shard, set[int]]) -> Iterator[tuple[str, list[reading.Item]]]:

@@ -45,7 +45,9 @@ class Flow:
             max_retries=_RETRIES,
         )
 
-    def on_actors(self, step: Step, resources: dict[str, Any], *, first: int, most: int) -> Self:
+    def on_actors(
+        self, step: Step, resources: dict[str, Any], first: int, most: int, retries: int = _RETRIES
+    ) -> Self:
         """Run a step on a pool of actors, each of which keeps its own copy of `step`."""
         import ray.data
 
@@ -55,7 +57,8 @@ class Flow:
             compute=ray.data.ActorPoolStrategy(
                 min_size=1, initial_size=max(1, first), max_size=most
             ),
-            **{"max_task_retries": _RETRIES} | resources,
+            max_task_retries=retries,
+            **resources,
         )
 
     def results(self) -> Iterator[Any]:
