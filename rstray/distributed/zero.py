@@ -55,10 +55,10 @@ class ZeroEngine(Engine):
         # The weights stay in float32, and the encoder casts to bf16 by itself.
         config = {
             "train_micro_batch_size_per_gpu": 1,
-            "gradient_accumulation_steps": self._turns,
             "gradient_clipping": self.settings.clip,
             "zero_optimization": {
                 "stage": self._stage,
+                "reduce_scatter": self._device.type != "cpu",  # gloo has none, so it would copy
                 "reduce_bucket_size": min(50_000_000, sum(p.numel() for p in self._order)),
             },
             "zero_allow_untested_optimizer": True,
@@ -108,14 +108,15 @@ class ZeroEngine(Engine):
 
     def step(self, losses: Sequence[Callable[[], Tensor]], size: int) -> tuple[float, float]:
         total = torch.zeros((), device=self._device)
-        # A worker that is short of examples still takes its turns, or the others would wait for it.
-        for compute in [*losses, *[None] * (self._turns - len(losses))]:
-            # Stage 3 knows that a backward pass is over when it has reached an input.
-            zero = torch.zeros((), device=self._device, requires_grad=True)
-            loss = self._engine(zero, compute) / size
-            self._engine.backward(loss * self._turns * self.workers)  # DeepSpeed takes the mean
-            self._engine.step()
-            total += loss.detach()
+        with self._engine.coalesce_grad_reduction():  # one exchange a step, not one an example
+            # A worker that is short of examples still takes its turns, or the others would wait.
+            for compute in [*losses, *[None] * (self._turns - len(losses))]:
+                # Stage 3 knows that a backward pass is over when it has reached an input.
+                zero = torch.zeros((), device=self._device, requires_grad=True)
+                loss = self._engine(zero, compute) / size
+                self._engine.backward(loss * self.workers)  # DeepSpeed takes the mean
+                total += loss.detach()
+        self._engine.step()
         self._steps += 1
         dist.all_reduce(total)
         return total.item(), float(self._engine.get_global_grad_norm())
