@@ -16,16 +16,21 @@ from processes import RSTRAY, Cost, run, show
 from rstray import storage
 
 
+def parse(command: str, place: object, out: Path) -> Cost:
+    """Among so many sentences, a few are in other languages."""
+    return run(*RSTRAY, command, place, "--any-language", "-o", out)
+
+
 def main(location: str, dump: str, prefix: str, *chosen: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "texts.jsonl")
         save(islice(sentences(location), 1), source)
-        start_up = run(*RSTRAY, "bulk", source, "-o", Path(folder, "first")).seconds
+        start_up = parse("bulk", source, Path(folder, "first")).seconds
         print(f"start-up {start_up:.1f} s", flush=True)
 
         def compare(name: str, texts: list[str], on_ray: Cost, plain_command: str) -> None:
             save(texts, source)
-            plain = run(*RSTRAY, plain_command, source, "-o", Path(folder, "plain.parquet"))
+            plain = parse(plain_command, source, Path(folder, "plain.parquet"))
             show(plain_command, count_words(texts), plain)
             show(name, count_words(texts), on_ray)
             print(f"after start-up, {plain.seconds / (on_ray.seconds - start_up):.0%}", flush=True)
@@ -38,12 +43,12 @@ def main(location: str, dump: str, prefix: str, *chosen: str) -> None:
         for name in chosen or [*cases, "corpus"]:
             out = Path(folder, name)
             if name == "corpus":
-                cost = run(*RSTRAY, "corpus", dump, "-o", out)
+                cost = parse("corpus", dump, out)
                 compare(name, list(articles(str(out))), cost, "segment")
                 continue
             texts, place = cases[name], prefix if name == "objects" else source
             upload(texts, prefix) if name == "objects" else save(texts, source)
-            compare(name, texts, run(*RSTRAY, "bulk", place, "-o", out), "parse")
+            compare(name, texts, parse("bulk", place, out), "parse")
 
 
 def upload(texts: list[str], prefix: str) -> None:

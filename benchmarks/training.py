@@ -15,7 +15,14 @@ from processes import RSTRAY
 
 import rstray
 
-CASES = [(0, 1), (1, 1), (2, 2), (0, 8), (2, 8)]  # workers, and documents a step
+CASES = [
+    (0, 1, 1),
+    (1, 1, 1),
+    (0, 2, 2),
+    (2, 1, 2),
+    (0, 2, 8),
+    (2, 1, 8),
+]  # workers, threads, batch
 
 
 def second_epoch(*options: object) -> float:
@@ -30,16 +37,15 @@ def second_epoch(*options: object) -> float:
 def main(treebank: str) -> None:
     *documents, held_out = islice(rstray.read(treebank), 49)
     words = count_words(document.text for document in documents)
-    for workers, batch in CASES:
+    for workers, threads, batch in CASES:
         with tempfile.TemporaryDirectory() as folder:
             rstray.write(documents, train := Path(folder, "train.jsonl"))
             rstray.write(held_out, dev := Path(folder, "dev.jsonl"))
+            options = f"--workers {workers} --threads {threads} --batch-size {batch}"
             data = "--train", train, "--dev", dev, "-o", Path(folder, "run")
-            seconds = second_epoch(
-                *data, "--workers", workers, "--batch-size", batch, "--threads=1"
-            )
-        rate = words / seconds / max(1, workers)
-        print(f"{workers} workers, batch {batch}{rate:8,.0f} words/s a core", flush=True)
+            seconds = second_epoch(*data, *options.split())
+        rate = words / seconds / threads / max(1, workers)
+        print(f"{options}{rate:8,.0f} words/s a core", flush=True)
 
 
 if __name__ == "__main__":
