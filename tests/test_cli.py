@@ -123,6 +123,26 @@ def test_columns_of_mixed_types_become_text_in_parquet(cli, tmp_path):
     assert table == {"x": ["1", "two"], "y": ["{}", None], "z": [None, str(2**70)]}
 
 
+def test_deep_columns_stay_readable_or_fail_their_row(cli, tmp_path):
+    nests = {f"deep{levels}": "[" * levels + "1" + "]" * levels for levels in (32, 200, 900)}
+    source = tmp_path / "in.jsonl"
+    source.write_text("".join(f'{{"text": "Hi", "{k}": {v}}}\n' for k, v in nests.items()))
+    status, _, messages = cli("parse", source, "-o", tmp_path / "out.parquet")
+    assert status == 1
+    assert "in.jsonl:3: a column is nested past the limit of 200 levels" in messages
+    first, second = rstray.read(tmp_path / "out.parquet")
+    assert first.extra["deep32"] == json.loads(nests["deep32"])
+    assert second.extra["deep200"] == nests["deep200"]
+
+
+@pytest.mark.parametrize("name", ["big.txt.gz", "big.jsonl.gz", "big.csv.gz"])
+def test_a_file_that_unpacks_past_the_limit_is_refused(cli, tmp_path, name):
+    (tmp_path / name).write_bytes(gzip.compress(b"a" * 2**20) * 10_000)
+    status, _, messages = cli("parse", tmp_path / name)
+    assert status == 1
+    assert "over the limit of 256 MiB" in messages
+
+
 def test_keep_edus_takes_lists_of_strings(cli, tmp_path):
     rows = [
         {"edus": ["We", "left early."]},

@@ -3,6 +3,7 @@
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.parquet as pq
 from rstray.core.document import Document
 from rstray.core.errors import DocumentError
 from rstray.formats.batches import batches
-from rstray.formats.rows import Columns, to_json
+from rstray.formats.rows import Columns, depth, to_json
 from rstray.formats.tables import Rows
 
 Types = dict[str, pa.DataType]
@@ -25,13 +26,15 @@ _RECORD: Types = {
     "nodes": pa.list_(pa.struct([_SPAN[0], ("split", pa.int32()), _SPAN[1], *_LABEL])),
 }
 _GROUP_CHARACTERS = 8 << 20
+_READABLE_DEPTH = 32  # Arrow writes deeper columns than it will read
 
 
 def parquet_rows(stream: BinaryIO, columns: Columns) -> Rows:
     try:
         file = pq.ParquetFile(stream)
         columns.require_text(file.schema_arrow.names)
-        parts = file.iter_batches(batch_size=256, use_threads=False)
+        # A row at a time: a small file can unpack into any number of huge ones.
+        parts = file.iter_batches(batch_size=1, use_threads=False)
         yield from enumerate((row for part in parts for row in part.to_pylist()), 1)
     except (pa.ArrowException, UnicodeDecodeError) as error:
         raise DocumentError(f"not a readable Parquet file: {error}") from error
@@ -61,13 +64,13 @@ def column_types(rows: Sequence[Mapping[str, Any]]) -> Types:
     """A column whose values have no one Parquet type is text, with JSON for what is not."""
     types = {}
     for name in dict.fromkeys(name for row in rows for name in row):
-        try:
-            array = pa.array([row.get(name) for row in rows])
-            if pa.types.is_nested(array.type):  # Parquet has no empty struct
-                pq.write_table(pa.table([array[:0]], [name]), pa.BufferOutputStream())
-            types[name] = array.type
-        except (pa.ArrowException, OverflowError, TypeError):
-            types[name] = pa.string()
+        values, types[name] = [row.get(name) for row in rows], pa.string()
+        if depth(values) <= _READABLE_DEPTH:
+            with suppress(pa.ArrowException, OverflowError, TypeError):
+                array = pa.array(values)
+                if pa.types.is_nested(array.type):  # Parquet has no empty struct
+                    pq.write_table(pa.table([array[:0]], [name]), pa.BufferOutputStream())
+                types[name] = array.type
     return types
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 from rstray.core.document import RECORD_FIELDS, Document, set_aside
@@ -10,6 +11,7 @@ from rstray.core.errors import DocumentError
 from rstray.core.settings import setting
 
 NO_COLUMN = "no column"
+MAX_DEPTH = 200  # much deeper, and Python could not pickle it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,8 @@ class Columns:
         rest = {key: value for key, value in row.items() if key not in (text_key, id_key)}
         text = None if text_key is None else row[text_key]
         edus, nodes = (_take_list(rest, key) for key in ("edus", "nodes"))
+        if depth(rest.values()) > MAX_DEPTH:
+            raise DocumentError(f"a column is nested past the limit of {MAX_DEPTH} levels")
         if edus and isinstance(edus[0], str) and (annotated or text is None):
             found = Document.from_edus(edus, text=Document(text=text).text if text else None)
             text, edus = found.text, found.to_dict()["edus"]
@@ -58,6 +62,15 @@ class Columns:
 def find_column(names: Iterable[str], wanted: str) -> str | None:
     alike = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
     return wanted if wanted in alike else next(iter(alike), None)
+
+
+def depth(values: Iterable[Any]) -> int:
+    """The most levels of lists and objects in any of the values."""
+    levels = 0
+    while nests := [value for value in values if isinstance(value, dict | list)]:
+        values = chain.from_iterable(n.values() if isinstance(n, dict) else n for n in nests)
+        levels += 1
+    return levels
 
 
 def to_json(value: Any) -> str:
