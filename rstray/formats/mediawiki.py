@@ -79,4 +79,6 @@ def _article(page: Any) -> Iterator[Document]:
     redirect = page.find("{*}redirect") is not None or text[:9].upper() == "#REDIRECT"
     if page.findtext("{*}ns") == "0" and not redirect:
         title = page.findtext("{*}title")
-        yield Document(id=page.findtext("{*}id"), text=text, extra={"title": title})
+        if not (id := page.findtext("{*}id")):
+            raise DocumentError(f"the dump's page {title!r} has no id, by which to sample it")
+        yield Document(id=id, text=text, extra={"title": title})

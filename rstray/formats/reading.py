@@ -158,7 +158,7 @@ def _read_source(source: Source, columns: Columns, annotated: bool) -> Iterator[
                 yield from _read_table(stream, source._replace(format=format), columns, annotated)
             else:
                 yield from _read_documents(stream, format, id)
-    except (DocumentError, OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (DocumentError, OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())
         yield Failure(id, reason, _printable(file.location))
 
