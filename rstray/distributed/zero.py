@@ -27,11 +27,9 @@ class _Objective(nn.Module):
         self.network = network
 
     def forward(self, zero: Tensor, compute: Callable[[], Tensor] | None) -> Tensor:
-        # ZeRO pairs up the workers' gradients by their order of arrival, and is silently wrong if
-        # that differs. This term is the first in the graph and so the last to be differentiated:
-        # every weight's gradient is complete only then, in one order, whatever the example used.
-        sums = [weight.sum() for weight in self.parameters() if weight.requires_grad]
-        nothing = zero * torch.stack(sums).sum()
+        # Stage 3 knows that a backward pass is over when it has reached an input. This term is the
+        # first in the graph, and so the last to be differentiated.
+        nothing = zero.clone()
         return nothing + compute() if compute else nothing
 
 
@@ -111,11 +109,14 @@ class ZeroEngine(Engine):
         with self._engine.coalesce_grad_reduction():  # one exchange a step, not one an example
             # A worker that is short of examples still takes its turns, or the others would wait.
             for compute in [*losses, *[None] * (self._turns - len(losses))]:
-                # Stage 3 knows that a backward pass is over when it has reached an input.
                 zero = torch.zeros((), device=self._device, requires_grad=True)
                 loss = self._engine(zero, compute) / size
                 self._engine.backward(loss * self.workers)  # DeepSpeed takes the mean
                 total += loss.detach()
+            # ZeRO pairs up the workers' gradients by their order, and is silently wrong if a worker
+            # lacks one. Stage 3 fills the gaps by itself.
+            if self._stage < 3:
+                self.fill_gradients()
         self._engine.step()
         self._steps += 1
         dist.all_reduce(total)

@@ -56,13 +56,17 @@ class Engine:
             loss = compute() / size
             loss.backward()
             total += loss.item()
-        for weight in self.weights.values():
-            if weight.grad is None:  # Adam would skip it, which DeepSpeed cannot
-                weight.grad = torch.zeros_like(weight)
+        self.fill_gradients()
         norm = nn.utils.clip_grad_norm_(self.weights.values(), self.settings.clip)
         self.optimiser.step()
         self.optimiser.zero_grad()
         return total, norm.item()
+
+    def fill_gradients(self) -> None:
+        """Adam would skip a weight that has none, which DeepSpeed cannot."""
+        for weight in self.weights.values():
+            if weight.grad is None:
+                weight.grad = torch.zeros_like(weight)
 
     def stream(self, function: Callable[[Any], Any], values: Sequence[Any]) -> Iterable[Any]:
         return map(function, values)
