@@ -68,6 +68,18 @@ def test_other_encoders_and_variants_train_and_export(cli, train, small, tmp_pat
     assert exported.build(again).has_tree
 
 
+def test_export_averages_the_stages_of_one_training_and_no_others(cli, train, small, tmp_path):
+    first, second, other, out = (tmp_path / name for name in ("first", "second", "other", "out"))
+    train(first, *small(), "--epochs", 1)
+    train(second, "--start", first, "--epochs", 2, "--head-lr", 0.01)
+    assert cli("export", first, second, "-o", out)[0] == 0
+    a, b, mean = (Model.load(locate(f)).network.encoder.project.bias for f in (first, second, out))
+    assert not torch.allclose(a, b)
+    torch.testing.assert_close(mean, (a + b) / 2)
+    train(other, *small(), "--epochs", 1, "--seed", 1)
+    assert "stages of one training" in cli("export", first, other, "-o", out)[2]
+
+
 def test_a_wide_encoder_s_outliers_survive_export(train, small, tmp_path, monkeypatch):
     train(tmp_path / "run", *small(), "--epochs", 1)
     model = Model.load(tmp_path / "run/model")

@@ -61,7 +61,7 @@ def pipeline(arguments: Namespace) -> int:
 
 def _export(stage: Namespace) -> None:
     """The mark is in the run's folder, so a run that is made anew is exported anew."""
-    mark = storage.join(stage.model, _EXPORTED)
+    mark = storage.join(stage.models[0], _EXPORTED)
     if not (storage.has_content(mark) and storage.has_content(storage.join(stage.out, MANIFEST))):
         stage.run(stage)
         storage.create(mark, b"\n")

@@ -37,7 +37,12 @@ def register(commands: Any) -> None:
     _add_treebank(parser)
 
     parser = options.command(commands, "export", export)
-    parser.add_argument("model", metavar="MODEL", help="a trained model, or its run's folder")
+    parser.add_argument(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="a model or its run's folder; several are averaged",
+    )
     parser.add_argument("-o", "--out", required=True, help="the folder or s3:// prefix to write")
     parser.add_argument("--dev", nargs="+", default=[], help="a treebank on which to rescore it")
     parser.add_argument("--rst-dt", action="store_true", help="that treebank is RST-DT")
@@ -104,7 +109,7 @@ def export(arguments: Namespace) -> Any:
     from rstray.training.exporting import export_model
 
     dev = read_dev(arguments.dev, rst_dt=arguments.rst_dt)
-    return export_model(arguments.model, arguments.out, dev)
+    return export_model(arguments.models, arguments.out, dev)
 
 
 def _train(run: Any, arguments: Namespace) -> Any:

@@ -12,6 +12,7 @@ from rstray.core.document import Document
 from rstray.core.errors import ModelError, UsageError
 from rstray.inference.parser import Parser
 from rstray.loading import load, locate
+from rstray.models.averaging import average
 from rstray.models.export import write_exported
 from rstray.models.model import Model
 from rstray.training.calibration import calibrated
@@ -23,13 +24,17 @@ _PROBE = (
 )
 
 
-def export_model(name: str, out: str, dev: Sequence[Document] = ()) -> dict[str, Any]:
-    """Export, reload and compare with the original. With a dev set, rescore and recalibrate."""
-    source = locate(name)
-    origin = name.rstrip("/") if storage.is_s3(name) else str(source.resolve())
-    if storage.absolute(out) in (origin, storage.join(origin, "model")):
-        raise UsageError("the export would replace the model that it is made from")
-    model = Model.load(source)
+def export_model(names: Sequence[str], out: str, dev: Sequence[Document] = ()) -> dict[str, Any]:
+    """Export, reload and compare with the original. With a dev set, rescore and recalibrate.
+
+    Several models are averaged first.
+    """
+    sources = list(map(locate, names))
+    for name, source in zip(names, sources, strict=True):
+        origin = name.rstrip("/") if storage.is_s3(name) else str(source.resolve())
+        if storage.absolute(out) in (origin, storage.join(origin, "model")):
+            raise UsageError("the export would replace the model that it is made from")
+    model = average(list(map(Model.load, sources)))
     trees = bool(model.manifest.labels)
     with model_draft(out) as draft:
         # Scores that were measured on other weights do not carry over.
