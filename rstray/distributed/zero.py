@@ -56,7 +56,7 @@ class ZeroEngine(Engine):
             "gradient_clipping": self.settings.clip,
             "zero_optimization": {
                 "stage": self._stage,
-                "reduce_scatter": self._device.type != "cpu",  # gloo has none, so it would copy
+                "reduce_scatter": self._device.type != "cpu",  # there it only adds copies
                 "reduce_bucket_size": min(50_000_000, sum(p.numel() for p in self._order)),
             },
             "zero_allow_untested_optimizer": True,

@@ -15,23 +15,18 @@ def average(models: Sequence[Model]) -> Model:
     *others, last = models
     if not all(_related(other, last) for other in others):
         raise UsageError("only stages of one training, with the same labels, can be averaged")
-    weights = [model.own_weights() for model in models]
-    mean = {name: torch.stack([own[name] for own in weights]).mean(0) for name in weights[-1]}
-    last.network.load_state_dict(mean, strict=False)
+    if others:
+        weights = [model.own_weights() for model in models]
+        mean = {name: sum(own[name] for own in weights) / len(models) for name in weights[-1]}
+        last.network.load_state_dict(mean, strict=False)
     return last
 
 
-def _related(one: Model, other: Model) -> bool:
-    kinds = [
-        (
-            m.manifest.architecture,
-            m.manifest.labels,
-            m.manifest.corpora,
-            m.splitter.tokenizer.get_vocab(),
-        )
-        for m in (one, other)
-    ]
-    layers = (model.network.encoder.project.weight.flatten() for model in (one, other))
-    return kinds[0] == kinds[1] and bool(
-        torch.dot(*(w / w.norm() for w in layers)) > _LEAST_LIKENESS
+def _related(*pair: Model) -> bool:
+    one, other = (
+        (m.manifest.architecture, m.manifest.labels, m.splitter.tokenizer.get_vocab()) for m in pair
     )
+    if one != other or pair[0].manifest.corpora != pair[1].manifest.corpora:
+        return False
+    first, second = (model.network.encoder.project.weight.flatten() for model in pair)
+    return bool(torch.cosine_similarity(first, second, 0) > _LEAST_LIKENESS)
