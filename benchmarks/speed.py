@@ -60,8 +60,6 @@ def main(location: str, *chosen: str) -> None:
         "pipe": (long, ["-c", PIPE]),
         "segment": (long, [*RSTRAY, "segment"]),
         "rows": (short, parse),
-        "chapter": (["\n\n".join(take(long, 20_000))], parse),
-        "book": (["\n\n".join(long)], parse),
         "accurate": (take(long, 10_000), [*parse, "--model", "accurate"]),
     }
     for name in chosen or [*cases, "dipo"]:

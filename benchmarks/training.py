@@ -15,14 +15,8 @@ from processes import RSTRAY
 
 import rstray
 
-CASES = [
-    (0, 1, 1),
-    (1, 1, 1),
-    (0, 2, 2),
-    (2, 1, 2),
-    (0, 2, 8),
-    (2, 1, 8),
-]  # workers, threads, batch
+# Workers, threads and documents a step.
+CASES = [(0, 1, 1), (1, 1, 1), (0, 2, 2), (2, 1, 2), (0, 2, 8), (2, 1, 8)]
 
 
 def second_epoch(*options: object) -> float:
