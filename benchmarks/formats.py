@@ -8,7 +8,7 @@ from inputs import articles, count_words, take
 from processes import RSTRAY, run, show
 
 import rstray
-from rstray.formats.writing import OUTPUT_FORMATS
+from rstray.formats.catalogue import OUTPUT_FORMATS
 
 
 def convert(trees: object, words: int, folder: str) -> None:

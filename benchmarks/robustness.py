@@ -3,8 +3,8 @@
 import sys
 
 import rstray
-from rstray.core import metrics
-from rstray.training.perturbation import PERTURBATIONS
+from rstray.analysis import metrics
+from rstray.training.examples.perturbation import PERTURBATIONS
 
 
 def main(location: str, model: str = "fast") -> None:

@@ -7,39 +7,26 @@ Other options, such as --workers 4, go to every training command.
 """
 
 import argparse
-import sys
-from contextlib import redirect_stdout
 from dataclasses import replace
 from statistics import fmean
 
 from rstray import storage
-from rstray.cli.main import main
-from rstray.core import analysis, metrics
-from rstray.formats.treebanks import read_dev
+from rstray.analysis import metrics, significance
+from rstray.cli import options
+from rstray.distributed.data import corpus
+from rstray.distributed.job import Job, Sampling
+from rstray.formats.treebanks.splits import read_dev
 from rstray.loading import locate
 from rstray.models.model import Model
+from rstray.operations import training
+from rstray.settings import override
+from rstray.training.recipes import DmpRecipe, NepRecipe, ParserRecipe, Training
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ARTICLES, NEP_ARTICLES = 480, 120  # in the paper's ratio
-PRETRAINING = ["--encoder-lr=5e-5"]
-PARSER = ["--epochs=3", "--detours=0", "--samples=1"]
+PRETRAINING = {"encoder_lr": 5e-5}
+PARSER = {"epochs": 3.0, "detours": 0, "samples": 1}
 SEEDS = (0, 1)
-# Each encoder's task, and the encoder that it starts from.
-ENCODERS = {"nep": ("nep", None), "dmp": ("dmp", None), "nep-dmp": ("dmp", "nep")}
-VARIANTS = {
-    "baseline": [],
-    **{name: [] for name in ENCODERS},
-    "no-paragraphs": ["--no-paragraphs"],
-    "edu": ["--encoding=edu"],
-    "biedu": ["--encoding=biedu"],
-}
 COLUMNS = ("span", "nuclearity", "relation", "full")
-
-
-def run(*words: str) -> None:
-    with redirect_stdout(sys.stderr):
-        if status := main(words):
-            sys.exit(status)
 
 
 def predict(location: str, decoder: str, dev: list) -> list:
@@ -50,32 +37,31 @@ def predict(location: str, decoder: str, dev: list) -> list:
     return list(zip(dev, model.parser().pipe(dev, keep_edus=True), strict=True))
 
 
-def ablate(text: str, treebank: str, out: str, more: list[str]) -> None:
+def ablate(text: str, treebank: str, out: str, more: dict) -> None:
     def at(name: str) -> str:
         return storage.join(out, name)
 
-    run("corpus", text, f"--articles={ARTICLES}", "-o", at("corpus"))
-    for name, (task, start) in ENCODERS.items():
-        own = [f"--encoder={at(start) if start else ENCODER}", f"--corpus={at('corpus')}"]
-        own += [f"--articles={NEP_ARTICLES}"] * (task == "nep")
-        run("pretrain", task, *own, *PRETRAINING, *more, "-o", at(name))
+    corpus.build(Job(inputs=[text], out=at("corpus")), Sampling(articles=ARTICLES))
+    nep = NepRecipe(corpus=[at("corpus")], articles=NEP_ARTICLES, out=at("nep"))
+    dmp = DmpRecipe(corpus=[at("corpus")], out=at("dmp"))
+    both = {"encoder": at("nep"), "out": at("nep-dmp")}
+    training.pretrain_nep(override(nep, PRETRAINING | more))
+    training.pretrain_dmp(override(dmp, PRETRAINING | more))
+    training.pretrain_dmp(override(dmp, PRETRAINING | more | both))
+    variants = {
+        "baseline": {},
+        **{name: {"encoder": at(name)} for name in ("nep", "dmp", "nep-dmp")},
+        "no-paragraphs": {"no_paragraphs": True},
+        "edu": {"encoding": "edu"},
+        "biedu": {"encoding": "biedu"},
+    }
     for seed in SEEDS:
-        for name, own in VARIANTS.items():
-            own = [*own, f"--encoder={at(name) if name in ENCODERS else ENCODER}", f"--seed={seed}"]
-            run(
-                "train",
-                "parser",
-                "--train",
-                treebank,
-                *own,
-                *PARSER,
-                *more,
-                "-o",
-                at(f"{name}-{seed}"),
-            )
+        for name, own in variants.items():
+            recipe = ParserRecipe(train=[treebank], out=at(f"{name}-{seed}"))
+            training.train_parser(override(recipe, PARSER | more | own | {"seed": seed}))
 
     # Both decoders are trained together, so the top-down rows need no runs of their own.
-    systems = [(name, "shift-reduce") for name in VARIANTS]
+    systems = [(name, "shift-reduce") for name in variants]
     systems += [("baseline", "top-down"), ("nep-dmp", "top-down")]
     dev, baseline = read_dev([treebank]), []
     print("| Variant | Decoder | Span | Nuclearity | Relation | Full | Full of each seed | p |")
@@ -84,7 +70,9 @@ def ablate(text: str, treebank: str, out: str, more: list[str]) -> None:
         seeds = [predict(at(f"{name}-{seed}"), decoder, dev) for seed in SEEDS]
         scores = [metrics.score(pairs) for pairs in seeds]
         baseline = baseline or seeds
-        tests = [analysis.compare(*both)["full"]["p"] for both in zip(seeds, baseline, strict=True)]
+        tests = [
+            significance.compare(*both)["full"]["p"] for both in zip(seeds, baseline, strict=True)
+        ]
         cells = [f"{fmean(score[column] for score in scores):.1f}" for column in COLUMNS]
         cells += [", ".join(str(score["full"]) for score in scores)]
         cells += [", ".join(f"{p:.2f}" for p in tests) if seeds is not baseline else ""]
@@ -95,5 +83,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for option in (["--text"], ["--treebank"], ["-o", "--out"]):
         parser.add_argument(*option, required=True)
-    arguments, rest = parser.parse_known_args()
-    ablate(**vars(arguments), more=rest)
+    options.add_settings(parser, Training())
+    more = options.given(arguments := parser.parse_args(), Training())
+    ablate(arguments.text, arguments.treebank, more.pop("out"), more)

@@ -7,35 +7,31 @@ table of test F1. Other options, such as --workers 4, go to every training comma
 """
 
 import argparse
-import io
-import json
 import sys
-from contextlib import redirect_stdout
 
 from rstray import storage
-from rstray.cli.main import main
-from rstray.formats.treebanks import read_treebank, select
+from rstray.cli import options
+from rstray.formats.treebanks.splits import read_treebank, select
+from rstray.operations import presets, training
+from rstray.operations.evaluation import Evaluation, evaluate
+from rstray.settings import override
+from rstray.training.recipes import SegmenterRecipe, Training
 
 GUM = "gum"
-BILSTM = ["--encoder=bilstm"]
-TRANSFORMER = ["--encoder=FacebookAI/xlm-roberta-base", "--encoder-dropout=0"]
+RECIPES = {
+    "bilstm": presets.bilstm_segmenter(),
+    "transformer": override(SegmenterRecipe(), {"encoder_dropout": 0.0}),
+}
 MONO_EPOCHS, ALL_EPOCHS = 6, 1.5
 CROSS_WORDS = {"bilstm": 250_000, "transformer": 35_000}  # that a run without its target reads
 COLUMNS = ["BiLSTM, mono", "BiLSTM, cross", "Transformer, all", "Transformer, cross"]
-
-
-def run(*words: str) -> dict:
-    with redirect_stdout(io.StringIO()) as printed:
-        if status := main(words):
-            sys.exit(status)
-    return json.loads(printed.getvalue())
 
 
 def language(corpus: str) -> str:
     return "eng" if corpus == GUM else corpus.partition(".")[0]
 
 
-def rebuild(disrpt: str, gum: str, out: str, more: list[str]) -> None:
+def rebuild(disrpt: str, gum: str, out: str, more: dict) -> None:
     corpora = [*sorted({n.partition("/")[0] for n in storage.names(disrpt) if "/" in n}), GUM]
     english = [corpus for corpus in corpora if language(corpus) == "eng"]
 
@@ -45,12 +41,16 @@ def rebuild(disrpt: str, gum: str, out: str, more: list[str]) -> None:
             return storage.join(gum, f"{split}.jsonl")
         return storage.join(disrpt, f"{corpus}/{corpus}_{split}.conllu")
 
-    def train(name: str, sources: list[str], dev: list[str], *options: str) -> str:
-        print(f"run: {name}", file=sys.stderr, flush=True)
-        data = ["--train", *(file(c, "train") for c in sources)]
-        data += ["--dev", *(file(c, "dev") for c in dev)]
-        run("train", "segmenter", *data, *options, *more, "-o", model := storage.join(out, name))
-        return model
+    def train(kind: str, name: str, sources: list[str], dev: list[str], epochs: float) -> str:
+        print(f"run: {kind}-{name}", file=sys.stderr, flush=True)
+        own = {
+            "train": [file(corpus, "train") for corpus in sources],
+            "dev": [file(corpus, "dev") for corpus in dev],
+            "out": storage.join(out, f"{kind}-{name}"),
+            "epochs": epochs,
+        }
+        training.train_segmenter(recipe := override(RECIPES[kind], own | more))
+        return recipe.out
 
     def cross(kind: str, target: str) -> str:
         """A domain's dev set picks the model; for a language, no text of it is seen at all."""
@@ -63,24 +63,22 @@ def rebuild(disrpt: str, gum: str, out: str, more: list[str]) -> None:
             name, sources, dev = "from-english", english, english[:1]
         documents = select(read_treebank([file(c, "train") for c in sources]), None)
         epochs = round(CROSS_WORDS[kind] / sum(len(d.text.split()) for d in documents), 2)
-        options = BILSTM if kind == "bilstm" else TRANSFORMER
-        return train(f"{kind}-cross-{name}", sources, dev, *options, f"--epochs={epochs}")
+        return train(kind, f"cross-{name}", sources, dev, epochs)
 
-    everything = train("transformer-all", corpora, corpora, *TRANSFORMER, f"--epochs={ALL_EPOCHS}")
+    everything = train("transformer", "all", corpora, corpora, ALL_EPOCHS)
     print(f"| Corpus | {' | '.join(COLUMNS)} | Sentences | Punctuation |")
     print("|---" * (len(COLUMNS) + 3) + "|")
     for corpus in corpora:
-        mono = train(f"bilstm-{corpus}", [corpus], [corpus], *BILSTM, f"--epochs={MONO_EPOCHS}")
         systems = [
-            [f"--model={mono}"],
-            [f"--model={cross('bilstm', corpus)}"],
-            [f"--model={everything}", f"--corpus={corpus}"],
-            [f"--model={cross('transformer', corpus)}"],
-            ["--baseline=sentences"],
-            ["--baseline=punctuation"],
+            {"model": train("bilstm", corpus, [corpus], [corpus], MONO_EPOCHS)},
+            {"model": cross("bilstm", corpus)},
+            {"model": everything, "corpus": corpus},
+            {"model": cross("transformer", corpus)},
+            {"baseline": "sentences"},
+            {"baseline": "punctuation"},
         ]
-        test = ["evaluate", file(corpus, "test"), "--any-language", "--json"]
-        cells = [str(run(*test, *system)["seg"]) for system in systems]
+        test = override(Evaluation(gold=file(corpus, "test")), {"any_language": True})
+        cells = [str(evaluate(override(test, system)).report["seg"]) for system in systems]
         print(f"| {corpus} | {' | '.join(cells)} |", flush=True)
 
 
@@ -88,5 +86,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for option in (["--disrpt"], ["--gum"], ["-o", "--out"]):
         parser.add_argument(*option, required=True)
-    arguments, rest = parser.parse_known_args()
-    rebuild(**vars(arguments), more=rest)
+    options.add_settings(parser, Training())
+    more = options.given(arguments := parser.parse_args(), Training())
+    rebuild(arguments.disrpt, arguments.gum, more.pop("out"), more)

@@ -15,3 +15,4 @@ applications:
       model: fast
       max_replicas: 8
       allow: []
+      allow_read: []

@@ -2,12 +2,16 @@
 
 from typing import TYPE_CHECKING, Any
 
-from rstray.core.document import Document, Edu, Failure, Relation, Span
+from rstray.analysis.search import Relation
 from rstray.core.errors import DocumentError, ModelError, RstrayError, StorageError, UsageError
+from rstray.core.inventory import Inventory
+from rstray.core.record import Edu, Failure, Span
 from rstray.core.tree import Dependency, Node
+from rstray.document import Document
 
 if TYPE_CHECKING:
     from rstray.formats.reading import read
+    from rstray.formats.tables.parquet import arrow_schema
     from rstray.formats.writing import write
     from rstray.inference.parser import Parser
     from rstray.loading import load
@@ -19,6 +23,7 @@ __all__ = [
     "DocumentError",
     "Edu",
     "Failure",
+    "Inventory",
     "ModelError",
     "Node",
     "Parser",
@@ -27,6 +32,7 @@ __all__ = [
     "Span",
     "StorageError",
     "UsageError",
+    "arrow_schema",
     "load",
     "read",
     "write",
@@ -35,6 +41,7 @@ __all__ = [
 # Imported on first use, so that working with trees costs no NumPy.
 _LAZY = {
     "Parser": "rstray.inference.parser",
+    "arrow_schema": "rstray.formats.tables.parquet",
     "load": "rstray.loading",
     "read": "rstray.formats.reading",
     "write": "rstray.formats.writing",

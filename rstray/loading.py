@@ -10,12 +10,12 @@ from pathlib import Path
 
 from rstray import storage
 from rstray.core.errors import ModelError
-from rstray.core.runtime import Runtime
-from rstray.core.threads import core_count
 from rstray.inference.backend import OnnxBackend
 from rstray.inference.manifest import MANIFEST, TOKENIZER, Manifest
 from rstray.inference.parser import Parser
+from rstray.inference.runtime import Runtime
 from rstray.inference.tokens import Splitter
+from rstray.streams import core_count
 
 BUNDLED = Path(__file__).parent / "inference" / "bundled"
 _BUNDLED_NAMES = ("fast", "accurate")
@@ -46,7 +46,7 @@ def load(
         return Parser(
             manifest,
             Splitter.read(folder / TOKENIZER, manifest.architecture.window),
-            OnnxBackend(folder, manifest.stages),
+            OnnxBackend(folder, manifest.graphs),
             threads=threads or core_count(),
             any_language=any_language,
             corpus=corpus,
@@ -61,7 +61,7 @@ def load(
         torch.set_num_threads(threads)
     loaded.network.place(device)
     on_gpu = loaded.device.type == "cuda"
-    if on_gpu and manifest.labels:  # decoding takes many small steps, each of which would wait
+    if on_gpu and manifest.parses:  # decoding takes many small steps, each of which would wait
         loaded.network.pooler.cpu()
         loaded.network.heads.cpu()
     documents = _GPU_DOCUMENTS if on_gpu else 1

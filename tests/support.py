@@ -1,5 +1,6 @@
 """Texts, trees and helpers that several test files use."""
 
+import io
 import json
 import os
 import secrets
@@ -17,8 +18,12 @@ from hypothesis import strategies as st
 
 import rstray
 from rstray import Document, Node
+from rstray.formats.catalogue import FORMATS, Style
+from rstray.formats.text import Content
+from rstray.formats.writing import Writer
 
 ROOT = Path(__file__).parent.parent
+STORED = ROOT / "tests/stored/1"
 BIN = Path(sys.executable).parent
 RSTRAY = [sys.executable, "-m", "rstray"]
 SENTENCE = "Although it rained, we left."
@@ -75,6 +80,24 @@ def documents(draw, words=("one", "two words", "An end.", "a & <b>", "(x) _!y_! 
             nodes.append((start, split, end, *draw(st.sampled_from(LABELS))))
             pending += [(start, split), (split, end)]
     return document(edus, *nodes)
+
+
+def render(parsed, format, **style):
+    return Writer(format=format, style=Style(**style)).to_bytes(parsed).decode()
+
+
+def read_as(format, content, id="d"):
+    data = content if isinstance(content, bytes) else content.encode()
+    [parsed] = FORMATS[format].read(Content(io.BytesIO(data), id))
+    return parsed
+
+
+def damaged(data, cuts):
+    """Each cut takes some bytes away at a place, and puts others there."""
+    for at, gone, put in cuts:
+        at %= len(data) + 1
+        data = data[:at] + put + data[at + gone :]
+    return data
 
 
 def shape(parsed):

@@ -1,8 +1,8 @@
 import gzip
 import json
 import os
+import shutil
 import subprocess
-from dataclasses import dataclass
 
 import psutil
 import pyarrow as pa
@@ -14,6 +14,7 @@ from support import (
     ROOT,
     RSTRAY,
     SENTENCE,
+    STORED,
     family,
     listening_addresses,
     padded_articles,
@@ -27,6 +28,7 @@ from support import (
 
 import rstray
 from rstray.distributed import bulk
+from rstray.distributed.data.work import Parsing
 from rstray.distributed.job import Job
 
 pytestmark = pytest.mark.ray
@@ -56,7 +58,8 @@ class TestOnOneCluster:
         stamps = [part.stat().st_mtime_ns for part in parts]
         (source / "new.txt").write_text("New text.")
         assert f"16 documents in {out}, 2 failed" in cli("bulk", source, "-o", out)[2]
-        assert "18 were done already" in cli("bulk", source, "-o", out)[2]
+        status, _, messages = cli("bulk", source, "-o", out)
+        assert (status, "18 were done already" in messages) == (0, True)
         assert stamps == [part.stat().st_mtime_ns for part in parts]
         assert trees(out) == expected(source)
 
@@ -65,19 +68,63 @@ class TestOnOneCluster:
         (source / "new.txt").write_text("Changed text.")
         assert "has changed" in cli("bulk", source, "-o", out)[2]
 
+    def test_an_unfinished_folder_says_what_it_lacks(self, cli, expected, tmp_path):
+        source, out = padded_articles(tmp_path / "in.jsonl", 14), tmp_path / "out"
+        command = ["bulk", source, "-o", out, "--to", "jsonl"]
+        assert (cli(*command)[0], (out / "_SUCCESS").exists()) == (0, True)
+        gone, emptied, cut = sorted(out.glob("part-*"))
+        gone.unlink()
+        emptied.write_text("")
+        status, printed, messages = cli("convert", out)
+        assert (status, len(records(printed)), "10 of its 14 documents" in messages) == (1, 4, True)
+        with pytest.raises(rstray.DocumentError, match="10 of its 14"):
+            list(rstray.read(out))
+        assert "10 of its 14" in cli("bulk", out, "-o", tmp_path / "again")[2]
+        cut.write_text(cut.read_text().partition("\n")[0] + "\n")
+        assert cli(*command)[0] == 0
+        assert trees(out) == expected(source)
+
+    def test_a_passing_read_error_is_tried_again(self, cli, tmp_path):
+        (source := tmp_path / "in").mkdir()
+        out = tmp_path / "out"
+        (source / "a.txt").write_text(SENTENCE)
+        (source / "b.txt").symlink_to(tmp_path / "b")
+        assert [cli("bulk", source, "-o", out)[0] for _ in range(2)] == [1, 1]
+        (tmp_path / "b").write_text(SENTENCE)
+        (source / "c.csv").symlink_to(tmp_path / "c")
+        assert f"2 documents in {out}, 1 failed" in cli("bulk", source, "-o", out)[2]
+        (tmp_path / "c").write_text("text\nOne\nTwo\n")
+        assert [cli("bulk", source, "-o", out)[0] for _ in range(2)] == [0, 0]
+        assert [document.id for document in rstray.read(out)] == ["a", "b", "c:2", "c:3"]
+        assert not list((out / "_failed").iterdir())
+
+    def test_folders_of_format_1_resume_and_grow(self, cli, s3, tmp_path):
+        s3.create_bucket(Bucket="stored")
+        for path in (STORED / "texts").iterdir():
+            s3.upload_file(str(path), "stored", f"texts/{path.name}")
+        command = ["bulk", "--model", STORED / "exported", "-o"]
+        out = shutil.copytree(STORED / "bulk-unfinished", tmp_path / "out")
+        assert cli(*command, out, "s3://stored/texts", "--chunks", 8)[0] == 0
+        assert pq.read_table(out).equals(pq.read_table(STORED / "bulk-finished"))
+        out = shutil.copytree(STORED / "bulk-summary", tmp_path / "summary")
+        inputs = "s3://stored/texts/story.txt", STORED / "texts/story.txt"
+        assert cli(*command, out, *inputs, "--summary", 6)[0] == 0
+        assert len({tuple(pq.read_schema(part).names) for part in out.glob("part-*")}) == 1
+        assert pq.read_table(out).num_rows == 2
+
     def test_from_s3_to_s3_with_views(self, cli, s3, bucket, parser):
         for index in range(5):
             s3.put_object(Bucket=bucket, Key=f"in/é {index}.txt", Body=SENTENCE.encode())
         out = f"s3://{bucket}/out"
-        assert cli("bulk", f"s3://{bucket}/in", "-o", out, "--find", "all", "--summary", 2)[0] == 0
+        assert cli("bulk", f"s3://{bucket}/in", "-o", out, "--find", "all", "--summary", 5)[0] == 0
         found = list(rstray.read(out))
         assert [document.id for document in found] == [f"é {index}" for index in range(5)]
         assert all(document.nodes == parser(SENTENCE).nodes for document in found)
-        assert found[0].extra["relations"][0]["nuclei"][0]["text"] == found[0].extra["summary"]
+        assert found[0].extra["relations"][0]["nuclei"][0]["text"] == "we left."
+        assert found[0].extra["summary_spans"][0]["text"] == found[0].extra["summary"] == SENTENCE
 
     def test_a_killed_actor_s_part_is_done_again(self, expected, tmp_path):
-        @dataclass(frozen=True, kw_only=True)
-        class Fragile(Job):
+        class Fragile(Parsing):
             def process(self, parser, items):
                 if not os.path.exists(marker := f"{tmp_path}/died"):
                     open(marker, "w").close()
@@ -85,8 +132,8 @@ class TestOnOneCluster:
                 return super().process(parser, items)
 
         source, reports = padded_articles(tmp_path / "in.jsonl", 8), []
-        job = Fragile(inputs=[str(source)], out=str(tmp_path / "out"), to="jsonl", workers=1)
-        bulk.run(job, lambda progress: reports.append(progress.parsed))
+        job = Job(inputs=[str(source)], out=str(tmp_path / "out"), to="jsonl", workers=1)
+        bulk.run(job, lambda progress: reports.append(progress.parsed), work=Fragile())
         assert (tmp_path / "died").exists()
         assert reports in ([0, 5, 8], [0, 3, 8])
         assert trees(tmp_path / "out") == expected(source)

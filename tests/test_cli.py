@@ -94,7 +94,8 @@ def test_a_missing_text_column_lists_the_columns(cli, tmp_path):
 
 
 def test_bad_rows_are_named_and_the_rest_written(cli, tmp_path):
-    rows = b'{"text": "Hi", "id": null}\n{oops\n{"text": null}\n{"text": 3}\n[]\n{"text": "\xe9"}\n'
+    rows = b'{"text": "Hi", "id": null}\n{oops\n{"text": null}\n{"text": 3}\n[]\n'
+    rows += b'{"text": "caf\xc3\xa9 \xa35"}\n'
     (tmp_path / "a.jsonl").write_bytes(rows + b'{"text": "\\ud800"}\n{"text": "Bye", "x": NaN}\n')
     (tmp_path / "b.csv").write_text("text\nHi, unquoted\n")
     (tmp_path / "c.jsonl.gz").write_bytes(gzip.compress(b'{"text": "Hi"}\n' * 50)[:-12])
@@ -196,9 +197,9 @@ def test_an_input_in_a_folder_is_not_mistaken_for_earlier_output(cli, tmp_path):
 
 def test_views_are_options(cli, tmp_path):
     (path := tmp_path / "a.txt").write_text(SENTENCE)
-    views = ["--dependencies", "--find", "adversative", "--chunks", 3, "--summary", 2]
+    views = ["--dependencies", "--find", "adversative", "--chunks", 3, "--summary", 5]
     [record] = records(cli("parse", path, *views)[1])
-    assert record["summary"] == "we left."
+    assert record["summary"] == record["summary_spans"][0]["text"] == SENTENCE
     assert record["relations"][0]["satellite"]["text"] == record["chunks"][0]["text"]
     assert [arc["head"] for arc in record["dependencies"]] == [1, None]
     assert "adversative-concession of [2]" in cli("parse", path, *views, "--to", "text")[1]

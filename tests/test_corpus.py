@@ -1,29 +1,26 @@
 """Checks against the public data sets, which are not part of the project."""
 
-import io
 import json
 import subprocess
 import sys
 from itertools import islice
 
 import pytest
-from support import records
+from support import read_as, records, render
 
 import rstray
 from rstray import Failure
-from rstray.core import metrics
-from rstray.formats import rs3, rsd
-from rstray.formats.reading import ANNOTATED, find_sources, read_sources
-from rstray.formats.rows import Columns
-from rstray.formats.writing import Writer
+from rstray.analysis import metrics
+from rstray.formats.reading import Reader
+from rstray.formats.sources import all_sources
+from rstray.formats.treebanks import rsd
 from rstray.inference.language import foreign_language
 
 pytestmark = pytest.mark.corpus
 
 
 def read_all(folder):
-    sources, _ = find_sources([str(folder)], formats=ANNOTATED)
-    return list(read_sources(sources, Columns(), annotated=True))
+    return list(Reader(annotated=True).read(all_sources([str(folder)], annotated=True)))
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +68,7 @@ def test_every_treebank_file_reads_and_round_trips_or_names_its_defect(data):
             assert "spch007_rst_Lithuania.rs3: group" in str(item)
             assert "2 nuclei" in item.reason
         else:
-            written = Writer(format="rs3").render(item).encode()
-            assert rs3.read(io.BytesIO(written), item.id) == item
+            assert read_as("rs3", render(item, "rs3"), item.id) == item
 
 
 def test_an_independent_reader_finds_our_spans_in_our_rs3(dev, tmp_path):

@@ -1,10 +1,13 @@
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import STORY, chain, document, documents
 
+import rstray
 from rstray import Dependency, Document, DocumentError, Edu, Node, UsageError
-from rstray.core.views import Views
+from rstray.distributed.serving import schema
+from rstray.views import Views
 
 
 @pytest.mark.parametrize(
@@ -46,6 +49,23 @@ def test_find_takes_relations_and_classes():
     assert len(STORY.find("joint-sequence", "elaboration")) == 3
 
 
+def test_find_refuses_a_name_that_the_inventory_lacks(parser):
+    for parsed in (STORY, parser("Hi")):
+        assert parsed.find("causal") == []
+        with pytest.raises(UsageError, match="'concession': use adversative-concession"):
+            parsed.find("concession")
+    # One tree of another treebank does not show which other relations that treebank has.
+    assert chain(3).find("concession") == []
+
+
+def test_the_record_s_other_shapes_follow_from_its_one_definition():
+    names = list(STORY.to_dict())
+    assert rstray.arrow_schema().names == list(schema.Record.model_fields) == names
+    table = pa.Table.from_pylist([STORY.to_dict()], rstray.arrow_schema())
+    assert Document.from_dict(table.to_pylist()[0]) == STORY
+    assert schema.Record.model_validate(STORY.to_dict()).nodes[0].split == 4
+
+
 def test_dependencies():
     assert STORY.dependencies() == [
         Dependency(1, "adversative-concession", False, 1),
@@ -72,17 +92,6 @@ def test_chunks_cut_at_the_weakest_joints():
         "The road was empty.",
     ]
     assert [chunk.text for chunk in STORY.chunks(7)][1] == "we packed, we ate and we left."
-
-
-def test_a_summary_takes_nuclei_first():
-    assert STORY.summary(7) == "we packed, we ate and we left."
-    assert STORY.summary(100) == STORY.text
-
-
-def test_a_summary_never_states_what_the_text_denies():
-    denial = document(["She denied", "that he left."], (0, 1, 2, "SN", "attribution-negative"))
-    assert denial.summary(3) == ""
-    assert denial.summary(5) == denial.text
 
 
 @given(documents(), st.integers(1, 12))

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 import time
-from dataclasses import dataclass
 
 import pytest
 from support import (
@@ -23,6 +22,7 @@ from support import (
 
 import rstray
 from rstray.distributed import bulk
+from rstray.distributed.data.work import Parsing
 from rstray.distributed.job import Job
 
 pytestmark = pytest.mark.ray
@@ -37,15 +37,14 @@ def failures(out):
 @pytest.mark.usefixtures("cluster")
 class TestOnOneCluster:
     def test_a_document_that_always_kills_its_worker_fails_alone(self, expected, tmp_path):
-        @dataclass(frozen=True, kw_only=True)
-        class Poisoned(Job):
+        class Poisoned(Parsing):
             def process(self, parser, items):
                 if any(item.id == "a2" for item in items):
                     os._exit(1)
                 return super().process(parser, items)
 
         source, out = padded_articles(tmp_path / "in.jsonl", 8), tmp_path / "out"
-        result = bulk.run(Poisoned(inputs=[str(source)], out=str(out), workers=1))
+        result = bulk.run(Job(inputs=[str(source)], out=str(out), workers=1), work=Poisoned())
         assert (result.parsed, result.failed) == (7, 1)
         assert trees(out) == [tree for tree in expected(source) if tree[0] != "a2"]
         assert [(row["id"], "kills its worker" in row["reason"]) for row in failures(out)] == [
@@ -53,8 +52,7 @@ class TestOnOneCluster:
         ]
 
     def test_workers_that_die_for_no_document_stop_the_run(self, tmp_path):
-        @dataclass(frozen=True, kw_only=True)
-        class Doomed(Job):
+        class Doomed(Parsing):
             def __getattribute__(self, name):
                 if name == "process":
                     os._exit(1)
@@ -62,7 +60,7 @@ class TestOnOneCluster:
 
         source = write_lines(tmp_path / "in.jsonl", [{"text": "Hi"}])
         with pytest.raises(rstray.RstrayError, match="workers keep dying"):
-            bulk.run(Doomed(inputs=[str(source)], out=str(tmp_path / "out")))
+            bulk.run(Job(inputs=[str(source)], out=str(tmp_path / "out")), work=Doomed())
 
     def test_damaged_files_give_their_sound_rows_and_a_failure(self, cli, tmp_path):
         (source := tmp_path / "in").mkdir()
@@ -80,14 +78,15 @@ class TestOnOneCluster:
 
 
 class Unreliable(http.server.BaseHTTPRequestHandler):
-    """Stands before S3. The first parts that are written meet each of `server.faults` in turn."""
+    """Stands before S3. A request meets the `server.faults` listed for a part of its line."""
 
     def relay(self):
         server = self.server
         if self.headers.get("Expect"):
             self.wfile.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        fault = server.faults.pop(0) if "/part-" in self.path and server.faults else None
+        waiting = [own for part, own in server.faults.items() if own and part in self.requestline]
+        fault = waiting[0].pop(0) if waiting else None
         if fault == "stop":
             server.stopped_until = time.monotonic() + 16  # longer than boto3 waits by default
         if time.monotonic() < server.stopped_until:
@@ -104,7 +103,7 @@ class Unreliable(http.server.BaseHTTPRequestHandler):
                 self.send_header(*header)
             self.send_header("Connection", "close")
             self.end_headers()
-            self.wfile.write(answer.read())
+            self.wfile.write(answer.read()[: 1000 if fault == "cut the body" else None])
 
     do_GET = do_PUT = do_HEAD = relay
 
@@ -117,7 +116,15 @@ def test_s3_that_stops_throttles_and_fails_writes(s3, bucket, expected, tmp_path
     out = f"s3://{bucket}/out"
     with http.server.ThreadingHTTPServer(("127.0.0.1", port := free_port()), Unreliable) as server:
         server.upstream = os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")
-        server.faults, server.stopped_until = [503, 500, None, "lose the answer", None, "stop"], 0
+        server.stopped_until, server.faults = (
+            0,
+            {
+                "/part-": [503, 500, None, "lose the answer", None, "stop"],
+                "list-type=2": [503, 503, 503],
+                f"GET /{bucket}/in.jsonl": [None, "cut the body", "cut the body"],
+                f"PUT /{bucket}/out/_plans": ["lose the answer"],
+            },
+        )
         threading.Thread(target=server.serve_forever).start()
         try:
             command = [*RSTRAY, "bulk", f"s3://{bucket}/in.jsonl", "-o", out, "--workers", "1"]
@@ -125,7 +132,7 @@ def test_s3_that_stops_throttles_and_fails_writes(s3, bucket, expected, tmp_path
             status = subprocess.run(command, env=environment).returncode
         finally:
             server.shutdown()
-    assert (status, server.faults) == (0, [])
+    assert (status, any(server.faults.values())) == (0, False)
     assert trees(out) == expected(source)
 
 
@@ -147,7 +154,7 @@ def test_a_full_disk_leaves_no_half_part_and_the_rerun_finishes(expected, tmp_pa
     assert (tmp_path / "status").read_text() == "2\n"
     assert "No space left" in (tmp_path / "messages").read_text()
     assert not list((tmp_path / "full").glob(".*"))
-    assert set() < set(trees(tmp_path / "full")) < set(expected(source))
+    assert set() < set(trees(tmp_path / "full/part-*")) < set(expected(source))
     assert trees(tmp_path / "done") == expected(source)
 
 

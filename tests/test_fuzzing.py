@@ -6,14 +6,15 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import STORY
+from support import STORY, damaged
 
 from rstray import Document, storage
-from rstray.core.document import Failure
 from rstray.core.errors import DocumentError
-from rstray.formats import mediawiki, reading
-from rstray.formats.rows import Columns
-from rstray.formats.wikitext import prose
+from rstray.core.record import Failure
+from rstray.formats.reading import Reader
+from rstray.formats.sources import all_sources
+from rstray.formats.wikipedia import mediawiki
+from rstray.formats.wikipedia.wikitext import prose
 from rstray.formats.writing import Writer
 
 
@@ -37,13 +38,6 @@ pieces = st.sampled_from([*(bytes([b]) for b in b'\0\xff\r\n\t",;:[]{}<>/\\-.019
 damage = st.lists(st.tuples(st.integers(0, 9999), st.integers(0, 12), pieces), max_size=3)
 
 
-def damaged(data, cuts):
-    for at, gone, put in cuts:
-        at %= len(data) + 1
-        data = data[:at] + put + data[at + gone :]
-    return data
-
-
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("damaged")
@@ -54,9 +48,8 @@ def folder(tmp_path_factory):
 @given(cuts=damage, annotated=st.booleans())
 def test_a_table(folder, suffix, cuts, annotated):
     (path := folder / f"rows.{suffix}").write_bytes(damaged(TABLES[suffix], cuts))
-    sources, _ = reading.find_sources([str(path)])
-    for item in reading.read_sources(sources, Columns(), annotated=annotated):
-        assert item.reason if isinstance(item, Failure) else Writer().render(item)
+    for item in Reader(annotated=annotated).read(all_sources([str(path)])):
+        assert item.reason if isinstance(item, Failure) else Writer().to_bytes(item)
 
 
 @settings(max_examples=300)

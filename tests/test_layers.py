@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import sys
 
 import pytest
@@ -7,16 +8,23 @@ from support import ROOT
 # Bottom up: each layer, and the libraries that it is the lowest to use.
 LAYERS = [
     ("core", set()),
+    ("settings", set()),
+    ("streams", set()),
+    ("analysis", set()),
+    ("viewer", set()),
+    ("document", set()),
+    ("views", set()),
     ("storage", {"boto3", "botocore"}),
-    ("formats", {"bs4", "lxml", "mwparserfromhell", "pyarrow"}),
-    ("inference", {"numpy", "onnxruntime", "py3langid", "tokenizers"}),
+    ("formats", {"bs4", "chardet", "ftfy", "lxml", "mwparserfromhell", "pyarrow"}),
+    ("inference", {"huggingface_hub", "numpy", "onnxruntime", "py3langid", "tokenizers"}),
     ("models", {"onnx", "onnxscript", "peft", "safetensors", "torch", "transformers"}),
-    ("loading", {"huggingface_hub"}),
+    ("loading", set()),
     ("training", {"tensorboardX", "tqdm"}),
     (
         "distributed",
         {"deepspeed", "fastapi", "prometheus_client", "pydantic", "ray", "starlette", "yaml"},
     ),
+    ("operations", set()),
     ("cli", set()),
 ]
 NAMES = [name for name, _ in LAYERS]
@@ -40,3 +48,17 @@ def test_imports_point_down(layer):
         for top, *rest in (name.split(".") for name in imports(path)):
             assert top in allowed, path
             assert top != "rstray" or not rest or rest[0] in dict(below), path
+
+
+def test_every_module_has_a_layer_and_no_imports_form_a_cycle():
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path
+        for path in (ROOT / "rstray").rglob("*.py")
+        if not path.name.startswith("__")
+    }
+    assert {name.split(".")[1] for name in modules} == set(NAMES)
+    needs = {
+        name: {part for full in imports(path) for part in (full, full.rpartition(".")[0])}
+        for name, path in modules.items()
+    }
+    graphlib.TopologicalSorter({name: needs[name] & modules.keys() for name in needs}).prepare()

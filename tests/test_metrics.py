@@ -4,16 +4,20 @@ import pytest
 from support import STORY, document
 
 import rstray
-from rstray.core import metrics
+from rstray.analysis import metrics
+from rstray.core.inventory import coarse
 
 GOLD = document(
-    ["a", "b", "c", "d"], (0, 2, 4, "NS", "x-1"), (0, 1, 2, "NN", "y"), (2, 3, 4, "SN", "z")
+    ["a", "b", "c", "d"],
+    (0, 2, 4, "NS", "causal-cause"),
+    (0, 1, 2, "NN", "y"),
+    (2, 3, 4, "SN", "z"),
 )
 
 
 def test_scores_worked_out_by_hand():
     # Two of three boundaries. Of two nodes, the root has the wrong fine relation.
-    predicted = document(["a", "b", "c d"], (0, 2, 3, "NS", "x-2"), (0, 1, 2, "NS", "y"))
+    predicted = document(["a", "b", "c d"], (0, 2, 3, "NS", "causal-result"), (0, 1, 2, "NS", "y"))
     assert metrics.score([(GOLD, predicted)]) == {
         "seg": 80.0,
         "span": 80.0,
@@ -23,6 +27,15 @@ def test_scores_worked_out_by_hand():
         "relation_fine": 40.0,
         "full_fine": 0.0,
     }
+
+
+def test_a_hyphen_alone_makes_no_class():
+    pairs = [("non-volitional-cause", "non-volitional-result"), ("topic-shift", "topic-comment")]
+    for names in pairs:
+        gold, predicted = (document(["a", "b"], (0, 1, 2, "NS", name)) for name in names)
+        assert metrics.score([(gold, predicted)])["relation"] == 0
+        assert len(gold.find(names[0])) == 1
+    assert coarse("evaluation-n") == "evaluation"
 
 
 def test_a_missing_prediction_costs_recall():

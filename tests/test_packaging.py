@@ -5,6 +5,7 @@ import zipfile
 
 from support import BIN, ROOT, SENTENCE, records
 
+from rstray.core import gum
 from rstray.loading import locate
 
 
@@ -21,7 +22,7 @@ def test_the_wheel_parses_outside_the_checkout_without_torch(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, input=SENTENCE, text=True
     )
     assert len(records(out)[0]["nodes"]) == 1
-    for name in ("py.typed", "core/viewer.js", "distributed/serving/page.html"):
+    for name in ("py.typed", "viewer/viewer.js", "viewer/page.html"):
         assert (tmp_path / "rstray" / name).exists()
 
 
@@ -39,7 +40,9 @@ def test_the_readme_shows_the_real_tree():
 
 def test_the_docs_explain_every_relation(parser):
     page = (ROOT / "docs/relations.md").read_text(encoding="utf-8")
-    assert set(re.findall(r"^\| `([\w-]+)`", page, re.M)) == {name for _, name in parser.labels}
+    rows = dict(re.findall(r"^\| `([\w-]+)` \| (.*?) \|", page, re.M))
+    assert rows.keys() == gum.MEANINGS.keys() == parser.manifest.inventory.relations
+    assert all(meaning.endswith(rows[name]) for name, meaning in gum.MEANINGS.items())
 
 
 def test_links_between_the_docs_lead_somewhere():

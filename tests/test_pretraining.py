@@ -8,18 +8,18 @@ import pytest
 from support import BIN, PROSE, ROOT, document, ray_head, write_lines
 
 import rstray
-from rstray.core.markers import Markers
+from rstray.analysis.markers import Markers
 from rstray.inference.manifest import Architecture
 
 torch = pytest.importorskip("torch")
 
-import transformers  # noqa: E402
+import transformers
 
-from rstray.training import dmp  # noqa: E402
-from rstray.training.clozes import Clozes  # noqa: E402
-from rstray.training.course import Block, Course  # noqa: E402
-from rstray.training.pairs import Triples  # noqa: E402
-from rstray.training.settings import NextEdu, Optimisation, Pretraining  # noqa: E402
+from rstray.training.examples.clozes import Clozes
+from rstray.training.examples.pairs import Triples
+from rstray.training.recipes import NextEdu, Optimisation, Pretraining
+from rstray.training.sampler import Partition, Sampler
+from rstray.training.tasks import dmp
 
 
 def article(name, sizes):
@@ -135,16 +135,16 @@ def test_a_run_is_not_reused_once_its_encoder_is_made_anew(cli, small, articles,
 
 
 def test_workers_share_out_the_batches_of_one_process():
-    blocks = [
-        Block.of([f"{name}{n}" for n in range(size)])
+    partitions = [
+        Partition.of([f"{name}{n}" for n in range(size)])
         for name, size in zip("abc", (7, 0, 12), strict=True)
     ]
-    course = Course(blocks, Optimisation(epochs=2.5, batch_size=5))
-    alone = list(course.steps(0, 0, 1, map))
+    sampler = Sampler(partitions, Optimisation(epochs=2.5, batch_size=5))
+    alone = list(sampler.steps(0, 0, 1, map))
     assert [step.size for step in alone] == [5, 5, 5, 4] * 2 + [5, 5]
     assert set(Counter(e for step in alone[:8] for _, e in step.examples).values()) == {2}
     for first in (0, 3, 5):
-        shared = zip(*(course.steps(first, rank, 3, map) for rank in range(3)), strict=True)
+        shared = zip(*(sampler.steps(first, rank, 3, map) for rank in range(3)), strict=True)
         assert [sorted(e for own in step for e in own.examples) for step in shared] == [
             step.examples for step in alone[first:]
         ]
@@ -184,7 +184,7 @@ def test_the_paper_s_preset_on_rst_dt_s_layout(cli, small, rst_dt, tmp_path):
     ]
     assert cli(*command, "--encoder", small("xlnet")[1], "--encoder-lr", 1e-3)[0] == 0
     manifest = rstray.load(run).manifest
-    assert manifest.labels == (("NS", "topic_comment"), ("SN", "attribution"))
+    assert manifest.inventory.labels == (("NS", "topic_comment"), ("SN", "attribution"))
     assert (manifest.paragraphs, manifest.architecture.linear_heads, manifest.decoding.samples) == (
         True,
         True,

@@ -76,7 +76,7 @@ class TestOnOneCluster:
         command = ["pretrain", "dmp", "--corpus", articles, *small(), "--encoder", out]
         assert cli(*command, "-o", tmp_path / "dmp")[0] == 0
 
-    def test_distillation_in_bf16(self, cli, tiny_encoder, treebank, bucket, tmp_path):
+    def test_distillation_from_and_to_s3(self, cli, tiny_encoder, treebank, bucket, tmp_path):
         texts, out = write_lines(tmp_path / "texts.jsonl", [{"text": PROSE}]), f"s3://{bucket}/run"
         command = ["distill", "--teacher", "fast", "--text", texts, "--train", treebank, "-o", out]
         command += ["--encoder", tiny_encoder(), "--window", 64, "--epochs", 2, "--lora-rank", 2]

@@ -7,13 +7,13 @@ from support import PROSE, document, records, write_lines
 
 import rstray
 from rstray.cli.main import main
-from rstray.formats.treebanks import corpus_name
+from rstray.formats.treebanks.splits import corpus_name
 
 torch = pytest.importorskip("torch")
 
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator  # noqa: E402
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from rstray.models.model import Model  # noqa: E402
+from rstray.models.model import Model
 
 TEXT = "That was all of it. We left and then we sang. That was all of it."
 

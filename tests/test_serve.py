@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,16 +22,18 @@ from support import (
     ROOT,
     RSTRAY,
     SENTENCE,
+    STORY,
     family,
     free_port,
     listening_addresses,
     ray_head,
+    render,
     running,
     wait_until,
 )
 
 import rstray
-from rstray.formats.writing import OUTPUT_FORMATS
+from rstray.formats.catalogue import OUTPUT_FORMATS
 
 pytestmark = pytest.mark.ray
 BOOK = "\n\n".join([PROSE] * 400)
@@ -68,6 +71,7 @@ def server(s3, tmp_path_factory):
     s3.create_bucket(Bucket="served")
     options = ["--max-replicas", 2, "--idle-seconds", 4, "--queue", 6, "--max-body-mb", 1]
     options += ["--allow", "s3://served/in", "--allow", "s3://served/out/"]
+    options += ["--allow-read", "s3://served/out/gold", "--upload-seconds", 5]
     with serving(tmp_path_factory.mktemp("serve"), *options) as started:
         yield started
 
@@ -102,7 +106,7 @@ def test_every_format(server, format):
 
 
 def test_views_and_the_language_override(server):
-    assert server.post({"text": SENTENCE}, summary=2).json()["summary"] == "we left."
+    assert server.post({"text": SENTENCE}, summary=5).json()["summary"] == SENTENCE
     body = {
         "text": "Паром отошёл поздно, потому что туман ещё не рассеялся, и мы остались на палубе."
     }
@@ -150,8 +154,60 @@ def test_an_oversized_body_is_refused_before_it_is_sent(server):
     assert requests.post(f"{server.url}/parse", iter([b" " * (2**20 + 1)])).status_code == 413
 
 
+@pytest.mark.parametrize(("host", "status"), [("localhost", 413), ("rebound.example", 403)])
+def test_a_client_that_sends_all_before_it_reads_gets_the_answer(server, host, status):
+    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)
+    connection.request("POST", "/parse", b" " * 30_000_000, {"Host": host})
+    assert connection.getresponse().status == status
+
+
+def test_stalled_uploads_take_no_slot_and_meet_a_deadline(server):
+    stalled = [http.client.HTTPConnection("127.0.0.1", server.port, timeout=60) for _ in range(80)]
+    for connection in stalled:
+        connection.request("POST", "/parse", b"{", {"Content-Length": "100"})
+    assert server.post({"text": SENTENCE}).ok
+    assert server.metric("rstray_in_flight") == 0
+    assert {connection.getresponse().status for connection in stalled} == {408}
+
+
+def test_work_stops_when_its_caller_has_gone(server):
+    def busy():
+        replicas = [p for p in family(server.process) if ":rstray:Replica" in " ".join(p.cmdline())]
+        return sum(replica.cpu_times().user for replica in replicas)
+
+    connection, before = http.client.HTTPConnection("127.0.0.1", server.port), busy()
+    body = json.dumps({"text": "\n\n".join([BOOK] * 5)})
+    connection.request("POST", "/parse", body, {"Content-Type": "application/json"})
+    wait_until(lambda: busy() > before + 1)
+    connection.close()
+    wait_until(lambda: server.metric("rstray_in_flight") == 0)
+    time.sleep(2)
+    before = busy()
+    time.sleep(2)
+    assert busy() - before < 0.5
+
+
+def test_no_request_replaces_its_input_or_writes_under_a_read_only_prefix(server, s3):
+    gold = render(STORY, "rs3").encode()
+    for key in ("out/a.rs3", "out/gold/a.rs3"):
+        s3.put_object(Bucket="served", Key=key, Body=gold)
+    for source, output, status in [
+        ("out/a.rs3", "out/", 403),
+        ("out/a.rs3", "out/gold/", 403),
+        ("out/a.rs3", "out/gold/b.rs3", 403),
+        ("out/gold/a.rs3", "out/copy/", 200),
+        ("out/copy/a.rs3", "out/copy/", 422),
+        ("out/copy/a.rs3", "out/copy", 422),
+    ]:
+        body = {"input": f"s3://served/{source}", "output": f"s3://served/{output}"}
+        assert server.post(body, to="rs3").status_code == status, body
+    for key in ("out/a.rs3", "out/gold/a.rs3"):
+        assert s3.get_object(Bucket="served", Key=key)["Body"].read() == gold
+
+
 def test_without_a_key_only_localhost_is_served(server):
     assert wait_until(lambda: listening_addresses(server.process)) == {"127.0.0.1"}
+    assert {process.nice() for process in family(server.process)} == {os.nice(0)}
     assert server.post({"text": "Hi"}, headers={"Host": "rebound.example"}).status_code == 403
 
 

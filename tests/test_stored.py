@@ -4,11 +4,9 @@ import json
 import shutil
 
 import pytest
-from support import ROOT
+from support import STORED
 
 import rstray
-
-STORED = ROOT / "tests/stored/1"
 
 
 @pytest.mark.parametrize("model", ["trained", "exported"])
@@ -36,3 +34,9 @@ def test_a_model_keeps_the_fingerprint_that_bulk_outputs_know_it_by():
 def test_a_segmenter_of_format_2_finds_the_edus_that_it_learnt(model):
     [story] = rstray.read(STORED / "story.jsonl")
     assert rstray.load(STORED.with_name("2") / model).segment(story.text).edus == story.edus
+
+
+def test_a_bulk_folder_reads_whole_or_says_what_it_lacks():
+    assert len(list(rstray.read(STORED / "bulk-finished"))) == 7
+    with pytest.raises(rstray.DocumentError, match="3 of its 8 documents are missing"):
+        list(rstray.read(STORED / "bulk-unfinished"))

@@ -8,16 +8,21 @@ from hypothesis import given
 from support import PROSE, ROOT, SENTENCE, STORY, documents, shape, write_lines
 
 import rstray
-from rstray.core import metrics
-from rstray.inference.manifest import Decoding, Manifest
+from rstray.analysis import metrics
+from rstray.inference.manifest import Manifest
 from rstray.loading import locate
 
 torch = pytest.importorskip("torch")
 
-from rstray.formats.reading import find_sources  # noqa: E402
-from rstray.models.export import write_exported  # noqa: E402
-from rstray.models.model import Model  # noqa: E402
-from rstray.training import calibration, parsing, passages, perturbation  # noqa: E402
+from rstray.formats.sources import find_sources
+from rstray.models.model import Model
+from rstray.models.onnx_graphs import write_exported
+from rstray.training import calibration
+from rstray.training.examples import (
+    passages,  # noqa: E402
+    perturbation,  # noqa: E402
+)
+from rstray.training.tasks import parsing
 
 
 @pytest.fixture
@@ -46,42 +51,61 @@ def test_a_model_learns_its_documents_and_its_export_agrees(cli, train, small, t
         assert shape(rstray.load(tmp_path / model)(prose)) == shape(parsed)
 
 
+@pytest.fixture
+def train_segmenter(cli, small, treebank):
+    """A segmenter is an encoder alone, and so the quickest model to export."""
+
+    def run(out, family, *options):
+        data = ["--train", treebank, "--dev", treebank, "--lora-rank", 0]
+        assert cli("train", "segmenter", *data, *small(family), *options, "-o", out)[0] == 0
+
+    return run
+
+
 @pytest.mark.parametrize(
     ("family", "options"),
     [
         ("roberta", ["--lora-rank", 2, "--lora-layers", 1]),
         ("modernbert", ["--lora-rank", 2]),
-        ("distilbert", ["--encoding", "edu", "--decoder", "both"]),
-        ("bert", ["--encoding", "biedu", "--decoder", "top-down"]),
-        ("xlnet", ["--linear-heads"]),
+        ("distilbert", []),
+        ("xlnet", []),
     ],
 )
-def test_other_encoders_and_variants_train_and_export(cli, train, small, tmp_path, family, options):
-    assert "seg" in train(
-        tmp_path / "run", *small(family), "--epochs", 2, "--encoder-lr", 0.01, *options
-    )
+def test_other_encoders_train_and_export(cli, train_segmenter, tmp_path, family, options):
+    train_segmenter(tmp_path / "run", family, "--epochs", 2, "--encoder-lr", 0.01, *options)
+    assert cli("export", tmp_path / "run", "-o", tmp_path / "int8")[0] == 0
+    text = rstray.Document(text=PROSE)  # many windows, of unlike lengths
+    trained, exported = (rstray.load(tmp_path / name).scan(text) for name in ("run", "int8"))
+    assert np.abs(trained.vectors - exported.vectors).mean() < 0.03
+
+
+def test_the_variants_train_and_export(cli, train, small, tmp_path):
+    options = [*small(), "--epochs", 2, "--encoder-lr", 0.01]
+    assert "seg" in train(tmp_path / "edu", *options, "--encoding", "edu", "--decoder", "top-down")
+    options += ["--encoding", "biedu", "--decoder", "both", "--linear-heads"]
+    assert "seg" in train(tmp_path / "run", *options)
     assert cli("export", tmp_path / "run", "-o", tmp_path / "int8")[0] == 0
     trained, exported = rstray.load(tmp_path / "run"), rstray.load(tmp_path / "int8")
-    reading = trained.read(rstray.Document(text=PROSE))  # many windows, of unlike lengths
+    reading = trained.read(rstray.Document(text=PROSE))
     again = exported.read(reading.document, keep_edus=True)
     assert np.abs(reading.edus - again.edus).mean() < 0.03
     assert exported.build(again).has_tree
 
 
-def test_export_averages_the_stages_of_one_training_and_no_others(cli, train, small, tmp_path):
+def test_export_averages_related_models_and_no_others(cli, train_segmenter, tmp_path):
     first, second, other, out = (tmp_path / name for name in ("first", "second", "other", "out"))
-    train(first, *small(), "--epochs", 1)
-    train(second, "--start", first, "--epochs", 2, "--head-lr", 0.01)
+    train_segmenter(first, "bert", "--epochs", 1)
+    train_segmenter(second, "bert", "--epochs", 2, "--head-lr", 0.01)
     assert cli("export", first, second, "-o", out)[0] == 0
     a, b, mean = (Model.load(locate(f)).network.encoder.project.bias for f in (first, second, out))
     assert not torch.allclose(a, b)
     torch.testing.assert_close(mean, (a + b) / 2)
-    train(other, *small(), "--epochs", 1, "--seed", 1)
-    assert "stages of one training" in cli("export", first, other, "-o", out)[2]
+    train_segmenter(other, "bert", "--epochs", 1, "--seed", 1)
+    assert "trained one from another" in cli("export", first, other, "-o", out)[2]
 
 
-def test_a_wide_encoder_s_outliers_survive_export(train, small, tmp_path, monkeypatch):
-    train(tmp_path / "run", *small(), "--epochs", 1)
+def test_a_wide_encoder_s_outliers_survive_export(train_segmenter, tmp_path, monkeypatch):
+    train_segmenter(tmp_path / "run", "bert", "--epochs", 1)
     model = Model.load(tmp_path / "run/model")
     layer = model.network.encoder.transformer.encoder.layer[0]
     layer.intermediate.dense.bias.data[0] = 300  # a channel that runs large, and is little used
@@ -89,7 +113,7 @@ def test_a_wide_encoder_s_outliers_survive_export(train, small, tmp_path, monkey
     layer.output.dense.weight.data[:, 0] = 0.001
     vectors, errors = model.parser().scan(rstray.Document(text=PROSE)).vectors, {}
     for name, width in {"plain": 512, "evened": 32}.items():
-        monkeypatch.setattr("rstray.models.export._EVENED_FROM", width)
+        monkeypatch.setattr("rstray.models.onnx_graphs._EVENED_FROM", width)
         (tmp_path / name).mkdir()
         write_exported(model, tmp_path / name)
     readers = {name: rstray.load(tmp_path / name) for name in ("plain", "evened")}
@@ -116,7 +140,23 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, small, tmp_path, 
     whole, broken = (torch.load(tmp_path / run / "checkpoint.pt") for run in ("whole", "broken"))
     assert whole["progress"]["step"] == 8
     torch.testing.assert_close(whole["weights"], broken["weights"], rtol=0, atol=0)
-    assert "another seed" in train(tmp_path / "broken", *options, "--seed", 1)
+    assert "another `seed`" in train(tmp_path / "broken", *options, "--seed", 1)
+
+
+def test_where_the_hardware_has_bf16_the_encoder_trains_in_it(train, small, tmp_path, monkeypatch):
+    monkeypatch.setattr("rstray.models.network.has_fast_bf16", lambda device: True)
+    for name, options, wanted in [("a", [], torch.bfloat16), ("b", ["--float32"], torch.float32)]:
+        kinds = set()
+
+        def note(module, _, output, kinds=kinds):
+            if type(module).__name__ == "BertIntermediate":
+                kinds.add(output.dtype)
+
+        with torch.nn.modules.module.register_module_forward_hook(note):
+            assert "seg" in train(
+                tmp_path / name, *small(), "--lora-rank", 2, "--epochs", 1, *options
+            )
+        assert kinds == {wanted}
 
 
 def test_bad_settings_and_occupied_folders_are_refused(cli, train, small, tmp_path):
@@ -146,18 +186,6 @@ def test_threads_that_share_batches_as_on_a_gpu_get_what_they_would_alone(monkey
     np.testing.assert_allclose(scans[0].vectors, scans[1].vectors, atol=1e-4)
 
 
-def test_fine_tuning_the_shipped_model_on_another_inventory(cli, tmp_path):
-    relabelled = STORY.to_dict()
-    relabelled["nodes"] = [node | {"relation": "grund"} for node in relabelled["nodes"]]
-    path = write_lines(tmp_path / "trees.jsonl", [relabelled])
-    arguments = ["--train", path, "--dev", path, "--start", "fast", "--epochs", 1]
-    assert cli("train", "parser", *arguments, "-o", tmp_path / "run")[0] == 0
-    tuned = rstray.load(tmp_path / "run")
-    assert tuned.manifest.languages == ("en",)
-    assert tuned(SENTENCE).edu_texts == ["Although it rained,", "we left."]
-    assert tuned(SENTENCE).nodes[0].relation == "grund"
-
-
 def test_without_torch_the_message_names_the_extra():
     code = "import sys; sys.modules['torch'] = None; from rstray.cli.main import main; exit(main())"
     for arguments in (["parse", "-", "--model", "accurate"], ["export", "fast", "-o", "x"]):
@@ -170,7 +198,7 @@ def test_without_torch_the_message_names_the_extra():
 def test_calibration_finds_a_known_overconfidence(monkeypatch):
     outcomes = [(0.9, n < 700) for n in range(1000)] + [(0.5, n < 300) for n in range(1000)]
     monkeypatch.setattr(metrics, "confidence_outcomes", lambda _: outcomes)
-    fitted = calibration.calibrated(Decoding(), [])
+    fitted = calibration.calibrated(rstray.Inventory(), []).calibration
     after = calibration.calibrate(np.array([0.9, 0.5]), fitted.slope, fitted.intercept)
     assert after == pytest.approx([0.7, 0.3], abs=0.01)
 
@@ -186,7 +214,7 @@ def test_perturbations_keep_the_labels(parsed):
 def test_passages_are_shared_evenly_and_repeatably(tmp_path):
     for name, count in {"small": 5, "large": 900, "larger": 2000}.items():
         write_lines(tmp_path / f"{name}.jsonl", [{"text": PROSE}] * count)
-    sources, _ = find_sources([str(tmp_path)])
+    sources = find_sources([str(tmp_path)]).sources
     sample = passages.sample_passages(sources, 10_000, seed=1)
     assert sample == passages.sample_passages(sources, 10_000, seed=1)
     words = sum(len(p.text.split()) for p in sample if p.id.startswith("large:"))
@@ -203,5 +231,5 @@ def test_a_student_learns_its_teacher_s_tree(cli, parser, tiny_encoder, treebank
     status, printed, _ = cli(*arguments)
     assert status == 0
     assert json.loads(printed)["full_fine"] > 60
-    assert Manifest.read(tmp_path / "run/model").labels == parser.labels
+    assert Manifest.read(tmp_path / "run/model").inventory.labels == parser.labels
     assert cli(*arguments)[:2] == (0, printed)

@@ -6,9 +6,10 @@ from hypothesis import given
 from support import all_trees, chain, documents
 
 from rstray import Node
+from rstray.core.inventory import Inventory
 from rstray.core.transitions import Oracle, shift_reduce, top_down
 from rstray.inference.decoding import decode
-from rstray.inference.manifest import Architecture, Decoding, Manifest
+from rstray.inference.manifest import Architecture, Decoding, Kind, Manifest
 
 
 def replay(nodes, edu_count):
@@ -54,7 +55,10 @@ def test_after_any_mistakes_the_oracle_saves_as_many_spans_as_can_be_saved():
 def test_a_node_s_confidence_is_its_share_of_the_vote_times_its_label_s(head, samples, confidence):
     labels = (("NS", "a"), ("SN", "b"))
     manifest = Manifest(
-        architecture=Architecture(), labels=labels, decoding=Decoding(samples=samples)
+        kind=Kind.PARSER,
+        architecture=Architecture(),
+        inventory=Inventory(labels),
+        decoding=Decoding(samples=samples),
     )
     # Either decoder joins the first two EDUs three times out of four.
     scorers = {

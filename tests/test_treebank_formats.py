@@ -5,20 +5,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lxml import etree
-from support import STORY, chain, document, documents
+from support import STORY, chain, damaged, document, documents, read_as, render
 
 import rstray
 from rstray import Document, DocumentError
-from rstray.formats import dis, disrpt, rs3, rsd
-from rstray.formats.treebanks import train_and_dev
-from rstray.formats.writing import OUTPUT_FORMATS, Writer
+from rstray.formats.catalogue import FORMATS, OUTPUT_FORMATS
+from rstray.formats.text import Content
+from rstray.formats.treebanks.splits import train_and_dev
 
-READERS = {"rs3": rs3.read, "dis": dis.read, "rsd": rsd.read}
+READERS = ("rs3", "dis", "rsd")
 
 
-def reread(parsed, format, **options):
-    text = Writer(format=format, **options).render(parsed)
-    return READERS[format](io.BytesIO(text.encode()), parsed.id)
+def reread(parsed, format, **style):
+    return read_as(format, render(parsed, format, **style), parsed.id)
 
 
 def read_rs3(body, prologue=""):
@@ -28,7 +27,7 @@ def read_rs3(body, prologue=""):
     )
     header = f"<header><relations>{relations}</relations></header>"
     xml = f"{prologue}<rst>{header}<body>{body}</body></rst>"
-    return rs3.read(io.BytesIO(xml.encode()), "d")
+    return read_as("rs3", xml)
 
 
 @pytest.mark.parametrize("nary", [False, True])
@@ -42,7 +41,7 @@ def test_any_tree_round_trips(parsed, format, nary):
 def test_a_deep_tree_round_trips_in_linear_space(format):
     deep = chain(5000)
     assert reread(deep, format) == deep
-    assert len(Writer(format=format).render(deep)) < 500 * 5000
+    assert len(render(deep, format)) < 500 * 5000
 
 
 @pytest.mark.parametrize("format", OUTPUT_FORMATS)
@@ -57,15 +56,15 @@ def test_every_format_is_written_and_every_data_format_reads_back(tmp_path, pars
 
 
 def test_lists_are_binary_or_n_ary():
-    assert Writer(format="dis").render(STORY).count("joint-sequence") == 4
-    assert Writer(format="dis", nary=True).render(STORY).count("joint-sequence") == 3
-    assert Writer(format="rs3").render(STORY).count('<group id="') == 3
-    assert Writer(format="rs3", nary=False).render(STORY).count('<group id="') == 4
+    assert render(STORY, "dis").count("joint-sequence") == 4
+    assert render(STORY, "dis", nary=True).count("joint-sequence") == 3
+    assert render(STORY, "rs3").count('<group id="') == 3
+    assert render(STORY, "rs3", nary=False).count('<group id="') == 4
 
 
 @given(documents())
 def test_rs3_keeps_the_rules_that_rstweb_needs(parsed):
-    root = etree.fromstring(Writer(format="rs3").render(parsed))
+    root = etree.fromstring(render(parsed, "rs3"))
     elements = {element.get("id"): element for element in root.find("body")}
     declared = {(rel.get("name"), rel.get("type")) for rel in root.iter("rel")}
     assert "0" not in elements
@@ -120,7 +119,7 @@ def test_several_satellites_attach_nearest_first_and_a_headline_is_kept():
             '<segment id="2">y</segment><segment id="3">z</segment>',
             "not next to",
         ),
-        ('<segment id="1">x & y</segment>', "not well-formed"),
+        ('<segment id="1">x<b>y</segment>', "not well-formed"),
     ],
 )
 def test_a_broken_rs3_file_names_its_defect(body, cause):
@@ -129,9 +128,9 @@ def test_a_broken_rs3_file_names_its_defect(body, cause):
 
 
 def test_a_dis_leaf_that_lost_its_fence_does_not_swallow_the_next():
-    text = Writer(format="dis").render(STORY).replace("packed,_!)", "packed,")
+    text = render(STORY, "dis").replace("packed,_!)", "packed,")
     with pytest.raises(DocumentError, match="leaf 4 follows leaf 2"):
-        dis.read(io.BytesIO(text.encode()), "d")
+        read_as("dis", text)
 
 
 def test_xml_entities_are_never_resolved(tmp_path):
@@ -147,13 +146,9 @@ def test_xml_entities_are_never_resolved(tmp_path):
     at=st.integers(0, 1200), gone=st.integers(0, 30), put=st.text('()"<>/_!-\t\n 0123x', max_size=3)
 )
 def test_a_damaged_file_reads_or_is_refused_cleanly(format, at, gone, put):
-    text = Writer(format=format).render(STORY)
-    at %= len(text)
-    stream = io.BytesIO((text[:at] + put + text[at + gone :]).encode())
+    data = damaged(render(STORY, format).encode(), [(at, gone, put.encode())])
     try:
-        found = (
-            list(disrpt.read(stream, "d")) if format == "conllu" else [READERS[format](stream, "d")]
-        )
+        found = list(FORMATS[format].read(Content(io.BytesIO(data))))
     except DocumentError as error:
         assert str(error)
     else:
@@ -200,3 +195,57 @@ def test_an_independent_reader_opens_our_rs3(tmp_path, nary):
     assert {(left[0], right[0], right[-1] + 1, n, r) for (left, right), n, r in theirs.spans()} == {
         node[:5] for node in STORY.nodes
     }
+
+
+@pytest.mark.parametrize(
+    "groups",
+    [
+        '<group id="2" type="span"/>',
+        '<group id="2" type="constit"/>',
+        '<group id="2"/>',
+        '<group id="2" type="multinuc"/>' * 2,
+    ],
+)
+def test_a_group_without_a_span_is_a_list_whatever_its_type(groups):
+    segments = "".join(f'<segment id="{n}" parent="2" relname="joint">x</segment>' for n in (0, 1))
+    assert [node[:5] for node in read_rs3(segments + groups).nodes] == [(0, 1, 2, "NN", "joint")]
+
+
+def test_rs3_with_bare_marks_or_a_declared_encoding():
+    text = "salt & pepper &amp; 1 < 2 <![CDATA[a & b]]>"
+    assert read_rs3(f'<segment id="1">{text}</segment>').text == "salt & pepper & 1 < 2 a & b"
+    xml = '<?xml version="1.0" encoding="windows-1251"?><rst><segment id="1">Да</segment></rst>'
+    assert {read_as("rs3", xml.encode(name)).text for name in ("cp1251", "utf-8")} == {"Да"}
+
+
+def test_convert_keeps_the_relations_that_a_header_declares():
+    root = etree.fromstring(render(read_rs3('<segment id="1">x</segment>'), "rs3"))
+    assert [(rel.get("name"), rel.get("type")) for rel in root.iter("rel")] == [
+        *[("a", "rst"), ("b", "rst"), ("list", "multinuc"), ("list", "rst")]
+    ]
+
+
+def conllu(*notes):
+    words = ["Because", "it", "froze", "pipes", "burst"]
+    rows = enumerate(zip(words, notes, strict=True), 1)
+    return "".join("\t".join([str(n), word, *"_______", note]) + "\n" for n, (word, note) in rows)
+
+
+def test_gum_s_conllu_holds_a_tree_and_a_plain_one_no_edus():
+    arcs = "Discourse=causal-cause:1->2:0:_", "_", "_", "Entity=1|Discourse=ROOT:2:0", "_"
+    parsed = read_as("conllu", conllu(*arcs))
+    assert parsed.edu_texts == ["Because it froze", "pipes burst"]
+    assert [node[:5] for node in parsed.nodes] == [(0, 1, 2, "SN", "causal-cause")]
+    assert read_as("conllu", render(parsed, "conllu")) == parsed
+    assert "Discourse" not in render(replace(parsed, nodes=()), "conllu")
+    assert read_as("conllu", conllu(*"_____")).edus == ()
+
+
+def test_disrpt_marks_keep_the_style_that_was_read_and_are_otherwise_those_of_2025():
+    def marks(parsed):
+        return [line.split("\t")[9] for line in render(parsed, "tok").split("\n") if "\t" in line]
+
+    for begin, inside in [("BeginSeg=Yes", "_"), ("Seg=B-seg", "Seg=O")]:
+        notes = [begin, inside, inside, begin, inside]
+        assert marks(read_as("tok", conllu(*notes))) == notes
+    assert marks(document(["Because it froze", "pipes burst"])) == notes

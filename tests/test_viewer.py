@@ -3,7 +3,7 @@ from lxml import etree, html
 from support import PROSE, STORY, chain, document, documents
 
 import rstray
-from rstray.core import diagram
+from rstray.viewer import diagram
 
 MARKUP = ['</script><img src=x onerror="document.title=1">', "]]> &amp; \x00"]
 

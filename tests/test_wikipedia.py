@@ -7,8 +7,8 @@ from support import SENTENCE, write_lines
 import rstray
 from rstray import DocumentError, storage
 from rstray.distributed.cluster import connected
-from rstray.formats import mediawiki
-from rstray.formats.wikitext import prose
+from rstray.formats.wikipedia import mediawiki
+from rstray.formats.wikipedia.wikitext import prose
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,12 @@ from rstray.formats.wikitext import prose
             "One line.\n\nTwo & more.",
         ),
         ("[[File:a.png|thumb|A [[b]].]]Text.\n* item\n{|\n| cell\n|}\n[[de:Text]]", "Text."),
+        ("{{formatnum:12500}} work in {{w|paper|mills}}.", "12,500 work in mills."),
+        (
+            "She writes:\n{{quote|It made the town.}}\nAll agree.",
+            "She writes: It made the town.\n\nAll agree.",
+        ),
+        ("It is long. Its branches are:\n* the Elm\n* the Ash", "It is long."),
         ("Text.<!-- note -->\n== References ==\nA book.", "Text."),
     ],
 )
@@ -102,7 +108,7 @@ def test_real_dumps(data):
 
 @pytest.mark.ray
 def test_the_sample_is_the_same_however_the_work_is_divided(cli, dump, tmp_path, monkeypatch):
-    monkeypatch.setattr("rstray.distributed.corpus._STRETCH_BYTES", 1)
+    monkeypatch.setattr("rstray.distributed.data.corpus._STRETCH_BYTES", 1)
     rows = [{"id": n, "text": f"{n}: {SENTENCE}"} for n in range(396, -1, -4)]
     lines = write_lines(tmp_path / "articles.jsonl", rows)
     options = ["--articles", 30, "--min-words", 5]
@@ -111,7 +117,7 @@ def test_the_sample_is_the_same_however_the_work_is_divided(cli, dump, tmp_path,
         assert cli("corpus", lines, "-o", tmp_path / "b", *options, "--workers", 1)[0] == 0
         assert "30 were done already" in cli("corpus", dump, "-o", tmp_path / "a", *options)[2]
         assert (
-            "another sample" in cli("corpus", dump, "-o", tmp_path / "a", *options, "--seed", 1)[2]
+            "another `seed`" in cli("corpus", dump, "-o", tmp_path / "a", *options, "--seed", 1)[2]
         )
     first, second = ({d.id: (d.text, d.edus) for d in rstray.read(tmp_path / x)} for x in "ab")
     assert first == second

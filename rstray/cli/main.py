@@ -17,19 +17,32 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (documents, services, scoring, training, pipeline):
         module.register(commands)
-    parser.set_defaults(parse=parser.parse_args)  # for a command that is made of others
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     try:
-        return int(arguments.run(arguments))
+        status = int(arguments.run(arguments))
+        sys.stdout.flush()
+        return status
     except RstrayError as error:
         say(f"rstray: {error}")
         return 2
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # as after `| head`; Python would complain again when it flushes
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # as after `| head`
+        _abandon_output()
         return 141
+    except OSError as error:  # such as a full disk under standard output or a scratch file
+        say(f"rstray: {error}")
+        _abandon_output()
+        return 2
+    except MemoryError:
+        say("rstray: out of memory: split the input, or allow the process more")
+        return 2
+
+
+def _abandon_output() -> None:
+    """Or Python would fail on it again, when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

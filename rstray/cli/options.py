@@ -2,13 +2,13 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import fields
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-from rstray.core.drawing import printable
-from rstray.formats.reading import INPUT_FORMATS
-from rstray.formats.rows import Columns
+from rstray.formats.catalogue import INPUT_FORMATS
+from rstray.formats.reading import Reader
+from rstray.settings import leaves, override
+from rstray.viewer.drawing import printable
 
 T = TypeVar("T")
 
@@ -21,34 +21,30 @@ def command(commands: Any, name: str, run: Callable[[Namespace], int]) -> Argume
     return parser
 
 
-def add_settings(
-    parser: ArgumentParser,
-    *classes: Any,
-    defaults: Mapping[str, Any] = {},
-    omit: Collection[str] = (),
-) -> None:
-    """One option for each field that has help, in classes of settings."""
-    for field in (field for settings in classes for field in fields(settings)):
+def add_settings(parser: ArgumentParser, *groups: Any, omit: Collection[str] = ()) -> None:
+    """One option for each setting that has help. The groups' values are shown as the defaults."""
+    for field, default in (leaf for group in groups for leaf in leaves(group)):
         if (help := field.metadata.get("help")) and field.name not in omit:
             flag = f"--{field.name.replace('_', '-')}"
-            if isinstance(field.default, bool):
+            if isinstance(default, bool):
                 parser.add_argument(flag, action="store_true", default=None, help=help)
             else:
-                kind = type(field.default)
-                default = defaults.get(field.name, field.default)
+                kind = type(default)
                 help += f" (default: {default})" if default else ""
                 choices = field.metadata["choices"] or None
                 metavar = None if choices else {int: "N", float: "X"}.get(kind, "NAME")
                 parser.add_argument(flag, type=kind, choices=choices, metavar=metavar, help=help)
 
 
-def given(arguments: Namespace, settings: Any) -> dict[str, Any]:
-    values = {field.name: getattr(arguments, field.name, None) for field in fields(settings)}
-    return {name: value for name, value in values.items() if value is not None}
+def given(arguments: Namespace, settings: Any = None) -> dict[str, Any]:
+    """The options that the user gave; with `settings`, only those that belong to them."""
+    values = {name: value for name, value in vars(arguments).items() if value is not None}
+    names = [field.name for field, _ in leaves(settings)] if settings else values
+    return {name: values[name] for name in names if name in values}
 
 
-def get_settings(arguments: Namespace, settings: Callable[..., T]) -> T:
-    return settings(**given(arguments, settings))
+def filled(defaults: T, arguments: Namespace) -> T:
+    return override(defaults, given(arguments))
 
 
 def add_inputs(parser: ArgumentParser) -> None:
@@ -56,7 +52,7 @@ def add_inputs(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--from", dest="input_format", choices=INPUT_FORMATS, help="default: by each file's suffix"
     )
-    add_settings(parser, Columns)
+    add_settings(parser, Reader())
 
 
 def add_keep_edus(parser: ArgumentParser) -> None:

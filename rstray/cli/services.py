@@ -3,17 +3,23 @@
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from rstray import storage
 from rstray.cli import options
-from rstray.core.runtime import Runtime
-from rstray.core.views import Views
 from rstray.distributed.job import BULK_FORMATS, Job, Sampling
 from rstray.distributed.serving.service import Service
-from rstray.formats.rows import Columns
+from rstray.formats.bulk_folder import FAILED
+from rstray.formats.reading import Reader
+from rstray.settings import leaves
+from rstray.views import Views
 
+if TYPE_CHECKING:
+    from rstray.distributed.bulk import Progress, Report
+
+_JOB = Job(inputs=(), out="")
 _LOG_EVERY_SECONDS = 10
 
 
@@ -21,17 +27,14 @@ def register(commands: Any) -> None:
     parser = _job_command(commands, "bulk", bulk)
     options.add_keep_edus(parser)
     parser.add_argument("--segment-only", action="store_true", help="find EDUs; build no trees")
-    options.add_settings(parser, Views)
-    options.add_settings(_job_command(commands, "corpus", corpus), Sampling)
+    options.add_settings(parser, Views())
+    options.add_settings(_job_command(commands, "corpus", corpus), Sampling())
 
     parser = options.command(commands, "serve", serve)
-    parser.add_argument(
-        "--allow",
-        action="append",
-        metavar="s3://BUCKET/PREFIX",
-        help="let requests read and write under this prefix (default: none)",
-    )
-    options.add_settings(parser, Service, Runtime)
+    for flag, rights in {"--allow": "read and write", "--allow-read": "only read"}.items():
+        help = f"let requests {rights} under this prefix (default: none)"
+        parser.add_argument(flag, action="append", metavar="s3://BUCKET/PREFIX", help=help)
+    options.add_settings(parser, Service())
 
 
 def _job_command(commands: Any, name: str, run: Callable[[Namespace], int]) -> ArgumentParser:
@@ -39,7 +42,8 @@ def _job_command(commands: Any, name: str, run: Callable[[Namespace], int]) -> A
     options.add_inputs(parser)
     parser.add_argument("-o", "--out", required=True, help="folder or s3:// prefix for the parts")
     parser.add_argument("--to", choices=BULK_FORMATS, help=f"default: {BULK_FORMATS[0]}")
-    options.add_settings(parser, Runtime, Job)
+    shown_elsewhere = [field.name for group in (Reader(), Views()) for field, _ in leaves(group)]
+    options.add_settings(parser, _JOB, omit=shown_elsewhere)
     return parser
 
 
@@ -47,8 +51,7 @@ def serve(arguments: Namespace) -> int:
     """Parse over HTTP on Ray Serve, with a page that draws the tree."""
     from rstray.distributed.serving.deployments import run
 
-    runtime = options.get_settings(arguments, Runtime)
-    run(Service(**options.given(arguments, Service), runtime=runtime), options.say)
+    run(options.filled(Service(), arguments), options.say)
     return 0
 
 
@@ -56,57 +59,56 @@ def bulk(arguments: Namespace) -> int:
     """Parse many documents on Ray Data, into part files. The same command resumes."""
     from rstray.distributed.bulk import run
 
-    return _watch(_job(arguments), run)
+    job = options.filled(_JOB, arguments)
+    with progress_display() as report:
+        result = run(job, report)
+    return _sum_up(result, job)
 
 
 def corpus(arguments: Namespace) -> int:
     """Sample, clean and segment the articles of Wikipedia dumps or of JSON Lines files."""
-    from rstray.distributed.corpus import build
+    from rstray.distributed.data.corpus import build
 
-    job, sampling = _job(arguments, segment_only=True), options.get_settings(arguments, Sampling)
-    return _watch(job, lambda job, report: build(job, sampling, report))
-
-
-def _job(arguments: Namespace, **fixed: Any) -> Job:
-    return Job(
-        **options.given(arguments, Job) | fixed,
-        columns=options.get_settings(arguments, Columns),
-        runtime=options.get_settings(arguments, Runtime),
-        views=options.get_settings(arguments, Views),
-    )
+    job = options.filled(_JOB, arguments)
+    with progress_display() as report:
+        result = build(job, options.filled(Sampling(), arguments), report)
+    return _sum_up(result, job)
 
 
-def _watch(job: Job, run: Callable[[Job, Callable[[Any], None]], Any]) -> int:
-    """Run a job with progress, and sum it up."""
+@contextmanager
+def progress_display() -> Iterator["Report"]:
+    """A bar on a terminal. A job's log gets whole lines."""
     from tqdm import tqdm
-
-    from rstray.distributed import bulk, ledger
 
     bar, logged = None, float("-inf")
 
-    def show(progress: bulk.Progress) -> None:
+    def show(progress: "Progress") -> None:
         nonlocal bar, logged
         done = progress.parsed + progress.failed
         if sys.stderr.isatty():
             if bar is None:
                 bar = tqdm(total=progress.total, initial=done, unit=" documents", leave=False)
             bar.update(done - bar.n)
-        elif time.monotonic() - logged > _LOG_EVERY_SECONDS:  # a job's log gets whole lines
+        elif time.monotonic() - logged > _LOG_EVERY_SECONDS:
             logged = time.monotonic()
             options.say(f"{done:,} of {progress.total:,} documents done")
 
     try:
-        result = run(job, show)
+        yield show
     finally:
         if bar is not None:
             bar.close()
+
+
+def _sum_up(result: "Progress", job: Job) -> int:
+    """The exit status speaks only of the work that this run took up."""
     out = storage.absolute(job.out)
     if result.skipped_files:
         options.say(f"left out {result.skipped_files:,} file(s) of other formats")
     options.say(
         f"{result.parsed:,} documents in {out}, {result.failed:,} failed"
-        + (f" (reasons in {storage.join(out, ledger.FAILED)})" if result.failed else "")
+        + (f" (reasons in {storage.join(out, FAILED)})" if result.failed else "")
         + (f"; {result.kept:,} were done already" if result.kept else "")
         + f"; {result.words:,} words in {result.seconds:.0f} s"
     )
-    return 1 if result.failed else 0
+    return 1 if result.newly_failed else 0

@@ -2,39 +2,43 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 from rstray.cli import options
-from rstray.cli.presets import DEFAULTS, PRESETS
 from rstray.core.errors import UsageError
-from rstray.formats.treebanks import read_dev
-from rstray.inference.manifest import Architecture, Decoding
-from rstray.training import settings as s
+from rstray.formats.treebanks.splits import read_dev
+from rstray.inference.manifest import Architecture
+from rstray.operations import presets
+from rstray.training import recipes
 
+R = TypeVar("R", bound=recipes.Training)
 _PARSER_ONLY = ("detours", "linear_heads")
-_ADAPTER = ("lora_rank", "lora_layers")
+_NOT_PRETRAINING = (*_PARSER_ONLY, "lora_rank", "lora_layers")
+_FINE_TUNING = (
+    f"With --start, the defaults are gentler: --epochs {presets.GENTLE.epochs:g}, --encoder-lr "
+    f"{presets.GENTLE.encoder_lr:g}, --head-lr {presets.GENTLE.head_lr:g}, --dropout "
+    f"{presets.GENTLE.dropout:g} and --encoder-dropout {presets.GENTLE.encoder_dropout:g}."
+)
 
 
 def register(commands: Any) -> None:
     kinds = commands.add_parser("train", help="Train a model.").add_subparsers(required=True)
-    _add_treebank(_command(kinds, "parser", train_parser, s.ParserRecipe, Decoding))
-    omit: tuple[str, ...] = (*_PARSER_ONLY, "encoding")
-    _add_treebank(_command(kinds, "segmenter", train_segmenter, s.Recipe, s.WordModel, omit=omit))
+    parser = _command(kinds, "parser", train_parser, recipes.ParserRecipe())
+    parser.epilog = _FINE_TUNING
+    omit = (*_PARSER_ONLY, "encoding")
+    _command(kinds, "segmenter", train_segmenter, recipes.SegmenterRecipe(), omit)
 
     parser = commands.add_parser("pretrain", help="Pre-train an encoder on EDUs.")
-    kinds, omit = parser.add_subparsers(required=True), (*_PARSER_ONLY, *_ADAPTER)
-    for parser in (
-        _command(kinds, "nep", pretrain_nep, s.Pretraining, s.NextEdu, omit=(*omit, "encoding")),
-        _command(kinds, "dmp", pretrain_dmp, s.Pretraining, s.MaskedMarkers, omit=omit),
-    ):
-        parser.add_argument("--corpus", nargs="+", required=True, help="from `rstray corpus`")
+    kinds = parser.add_subparsers(required=True)
+    _command(kinds, "nep", pretrain_nep, recipes.NepRecipe(), (*_NOT_PRETRAINING, "encoding"))
+    _command(kinds, "dmp", pretrain_dmp, recipes.DmpRecipe(), _NOT_PRETRAINING)
 
-    classes = s.Distillation, s.ParserRecipe, Decoding
-    parser = _command(commands, "distill", distill, *classes, omit=["no_paragraphs"])
+    student = recipes.DistillationRecipe()
+    parser = _command(commands, "distill", distill, student, ["no_paragraphs", "replace_labels"])
     parser.add_argument("--text", nargs="+", required=True, metavar="INPUT", help="raw text")
-    _add_treebank(parser)
 
     parser = options.command(commands, "export", export)
     parser.add_argument(
@@ -65,96 +69,95 @@ def _reporting(command: Callable[[Namespace], Any]) -> Callable[[Namespace], int
 @_reporting
 def train_parser(arguments: Namespace) -> Any:
     """Train a segmenter and parser on a treebank. The same command resumes."""
-    from rstray.training.runs import parser_run
+    defaults = recipes.ParserRecipe()
+    if arguments.preset:
+        defaults = presets.PRESETS[arguments.preset].parser
+    elif arguments.start:
+        defaults = presets.fine_tuning(arguments.start, arguments.out)
+    recipe = _recipe(defaults, arguments)
+    from rstray.operations import training
 
-    return _train(parser_run(*check(arguments)), arguments)
+    return training.train_parser(recipe)
 
 
 @_reporting
 def train_segmenter(arguments: Namespace) -> Any:
     """Train one segmenter on one corpus or on several. `--encoder bilstm` is the small kind."""
-    from rstray.training.segmentation import segmenter_run
+    preset = presets.PRESETS[arguments.preset].segmenter if arguments.preset else None
+    defaults = preset or recipes.SegmenterRecipe()
+    if arguments.encoder == recipes.BILSTM:
+        defaults = replace(presets.bilstm_segmenter(), rst_dt=defaults.rst_dt)
+    elif words := options.given(arguments, recipes.WordModel()):
+        raise UsageError(f"--{min(words)} needs --encoder bilstm")
+    recipe = _recipe(defaults, arguments)
+    from rstray.operations import training
 
-    return _train(segmenter_run(*check(arguments)), arguments)
+    return training.train_segmenter(recipe)
 
 
 @_reporting
 def pretrain_nep(arguments: Namespace) -> Any:
     """Next EDU prediction: learn whether two EDUs are adjacent. The same command resumes."""
-    from rstray.training.nep import nep_run
+    defaults = presets.PRESETS[arguments.preset].nep if arguments.preset else recipes.NepRecipe()
+    recipe = _recipe(defaults, arguments)
+    from rstray.operations import training
 
-    return _train(nep_run(*check(arguments)), arguments)
+    return training.pretrain_nep(recipe)
 
 
 @_reporting
 def pretrain_dmp(arguments: Namespace) -> Any:
     """Discourse marker prediction: learn the masked word that opens an EDU. It resumes."""
-    from rstray.training.dmp import dmp_run
+    defaults = presets.PRESETS[arguments.preset].dmp if arguments.preset else recipes.DmpRecipe()
+    recipe = _recipe(defaults, arguments)
+    from rstray.operations import training
 
-    return _train(dmp_run(*check(arguments)), arguments)
+    return training.pretrain_dmp(recipe)
 
 
 @_reporting
 def distill(arguments: Namespace) -> Any:
     """Have a teacher label raw text on Ray Data, then train a student on it. It resumes."""
-    from rstray.distributed.distill import distill
+    recipe = _recipe(recipes.DistillationRecipe(), arguments)
+    from rstray.operations import training
 
-    settings, recipe = check(arguments)
-    return distill(arguments.text, settings, recipe, options.get_settings(arguments, s.Hardware))
+    return training.distill(recipe)
 
 
 @_reporting
 def export(arguments: Namespace) -> Any:
     """Turn a trained model into an int8 folder that runs without torch, and check it."""
-    from rstray.training.exporting import export_model
+    from rstray.training.export import export_model
 
     dev = read_dev(arguments.dev, rst_dt=arguments.rst_dt)
     return export_model(arguments.models, arguments.out, dev)
 
 
-def _train(run: Any, arguments: Namespace) -> Any:
-    from rstray.distributed.train import train
-
-    return train(run, options.get_settings(arguments, s.Hardware))
-
-
 def _command(
-    commands: Any, name: str, run: Callable[[Namespace], int], *classes: Any, omit: Any = ()
+    commands: Any,
+    name: str,
+    run: Callable[[Namespace], int],
+    defaults: recipes.Training,
+    omit: Collection[str] = (),
 ) -> ArgumentParser:
     parser = options.command(commands, name, run)
-    parser.set_defaults(stage=name, classes=[kind for kind in classes if kind is not Decoding])
     parser.add_argument("-o", "--out", required=True, help="the run's folder, or an s3:// prefix")
-    if presets := [preset for preset, stages in PRESETS.items() if name in stages]:
-        parser.add_argument("--preset", choices=presets, help="other defaults for the options")
-    common = Architecture, s.Optimisation, s.Hardware
-    options.add_settings(parser, *classes, *common, defaults=DEFAULTS.get(name, {}), omit=omit)
+    if isinstance(defaults, recipes.Pretraining):
+        parser.add_argument("--corpus", nargs="+", required=True, help="from `rstray corpus`")
+    else:
+        parser.add_argument("--train", nargs="+", required=True, help="treebank files or folders")
+        parser.add_argument(
+            "--dev", nargs="+", help="default: the treebank's dev split, or a tenth of it"
+        )
+    if names := [key for key, preset in presets.PRESETS.items() if getattr(preset, name, None)]:
+        parser.add_argument("--preset", choices=names, help="other defaults for the options")
+    options.add_settings(parser, defaults, omit=omit)
     return parser
 
 
-def _add_treebank(parser: ArgumentParser) -> None:
-    parser.add_argument("--train", nargs="+", required=True, help="treebank files or folders")
-    parser.add_argument(
-        "--dev", nargs="+", default=[], help="default: the treebank's dev split, or a tenth of it"
-    )
-
-
-def check(arguments: Namespace) -> list[Any]:
-    """A training command's settings: those given, else the preset's, else the defaults."""
-    if getattr(arguments, "start", None) and (shape := options.given(arguments, Architecture)):
+def _recipe(defaults: R, arguments: Namespace) -> R:
+    if getattr(arguments, "start", None) and (shape := options.given(arguments, Architecture())):
         raise UsageError(
             f"--start fixes the architecture: leave out --{min(shape).replace('_', '-')}"
         )
-    if is_bilstm := arguments.encoder == s.BILSTM:
-        if arguments.stage != "segmenter" or arguments.lora_rank:
-            raise UsageError("bilstm is for `train segmenter`, and takes no adapter")
-    elif words := options.given(arguments, s.WordModel):
-        raise UsageError(f"--{min(words)} needs --encoder bilstm")
-    preset = PRESETS.get(getattr(arguments, "preset", None) or "", {}).get(arguments.stage, {})
-    values = {"batch_size": options.get_settings(arguments, s.Hardware).workers or 1}
-    values |= DEFAULTS.get(s.BILSTM if is_bilstm else arguments.stage, {}) | preset
-    values |= {name: value for name, value in vars(arguments).items() if value is not None}
-    full = Namespace(**values)
-    full.architecture = options.get_settings(full, Architecture)
-    full.optimisation = options.get_settings(full, s.Optimisation)
-    full.decoding = options.get_settings(full, Decoding)
-    return [options.get_settings(full, kind) for kind in arguments.classes]
+    return options.filled(defaults, arguments)

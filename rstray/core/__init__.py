@@ -1,1 +1,1 @@
-"""Documents, trees, decoders and metrics, on the standard library alone."""
+"""The record, trees, label inventories, transitions and errors, on the standard library alone."""

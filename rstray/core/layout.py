@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rstray.core import speakers
+from rstray.core.blocks import Block
+
 # Zero-width characters and controls that editors leave behind. They are not spaces to Python.
 INVISIBLE = "\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff"
 
@@ -13,7 +16,7 @@ _SENTENCE_GAP = re.compile(
     r"""(?:(?<=(?:[^\W\d_A-Z]{3}|\s[a-z]{2}|..[^A-Za-z\s.])[.!?])|(?<=[.!?]["”)]))\s+(?=[^a-z\s])"""
 )
 _VISIBLE = re.compile(rf"[^\s{INVISIBLE}]")
-_HEADING = re.compile(r"#{1,6}\s+\S")
+_HEADING = re.compile(r"(#{1,6})\s+\S")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+\S")
 _MOST_ACCENTS = 256
 _UNSPACED_RUN = re.compile(rf"(?<![^\x00-\u02ff])[^\x00-\u02ff]{{{_MOST_ACCENTS},}}")
@@ -45,11 +48,30 @@ def paragraph_starts(text: str) -> list[int]:
     return first + [line.start for line in openers[1:]]
 
 
+def find_blocks(text: str) -> tuple[Block, ...]:
+    """Plain text's paragraphs, of which some are marked as headings, list items or turns."""
+    starts = paragraph_starts(text)
+    visible = [_VISIBLE.search(text, start) for start in starts]
+    firsts = [found.start() if found else len(text) for found in visible]
+    names = [speakers.speaker_at(text, first) for first in firsts]
+    spoken, speaker, blocks = speakers.is_transcript(names), None, []
+    for start, first, limit, name in zip(starts, firsts, [*starts[1:], None], names, strict=False):
+        end = start + len(text[start:limit].rstrip())
+        speaker = (name or speaker) if spoken else None
+        if heading := _HEADING.match(text, first, end):
+            speaker = None
+            blocks.append(Block(start, end, "heading", level=len(heading[1])))
+        else:
+            kind = "item" if _ITEM.match(text, first, end) else "turn" if speaker else "paragraph"
+            blocks.append(Block(start, end, kind, speaker=speaker))
+    return tuple(blocks)
+
+
 def openings(text: str, edus: Sequence[tuple[int, int]]) -> tuple[list[bool], list[bool]]:
     """For each EDU, whether it opens a sentence and whether it opens a paragraph."""
     starts = set(paragraph_starts(text))
     paragraphs = [start in starts for start, _ in edus]
-    closed = [True, *(_ends_sentence(text[max(start, end - 12) : end]) for start, end in edus)]
+    closed = [True, *(ends_sentence(text[max(start, end - 12) : end]) for start, end in edus)]
     return [a or b for a, b in zip(paragraphs, closed, strict=False)], paragraphs
 
 
@@ -68,7 +90,7 @@ def compose(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _ends_sentence(text: str) -> bool:
+def ends_sentence(text: str) -> bool:
     return bool(_SENTENCE_END.search(text[-12:]))
 
 
@@ -92,7 +114,7 @@ def _needed(line: _Line, following: _Line) -> int:
 
 
 def _is_open(line: _Line) -> bool:
-    return not _ends_sentence(line.text)
+    return not ends_sentence(line.text)
 
 
 def _wrap_width(pairs: list[tuple[_Line, _Line]]) -> int | None:
@@ -106,6 +128,8 @@ def _wrap_width(pairs: list[tuple[_Line, _Line]]) -> int | None:
 
 def _wraps(line: _Line, following: _Line, opener: _Line, width: int | None, spaced: bool) -> bool:
     if _HEADING.match(opener.text) or _HEADING.match(following.text):
+        return False
+    if speakers.speaker_at(opener.text, 0) and speakers.speaker_at(f"{following.text} .", 0):
         return False
     # Where no blank line marks paragraphs, a sentence end short of the margin is all there is.
     slack = _RAGGED if spaced or _is_open(line) else 1

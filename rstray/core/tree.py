@@ -1,11 +1,12 @@
 """Binary discourse trees as flat tuples of nodes in pre-order. Nothing here recurses."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rstray.core.errors import DocumentError
 
 NUCLEARITIES = ("NS", "SN", "NN")
+Extent = tuple[int, int]  # half-open EDU indices
 
 
 class Node(NamedTuple):
@@ -17,6 +18,14 @@ class Node(NamedTuple):
     nuclearity: str
     relation: str
     confidence: float | None = None
+
+    @property
+    def extent(self) -> Extent:
+        return self.start, self.end
+
+    @property
+    def children(self) -> tuple[Extent, Extent]:
+        return (self.start, self.split), (self.split, self.end)
 
 
 class Dependency(NamedTuple):
@@ -38,10 +47,13 @@ class Branch(NamedTuple):
     parent: Node | None
     node: Node | None  # None for one EDU
 
+    @property
+    def extent(self) -> Extent:
+        return self.start, self.end
 
-def coarse(relation: str) -> str:
-    """The class of a fine relation: `causal` for `causal-result`."""
-    return relation if relation == "same-unit" else relation.partition("-")[0]
+
+def in_preorder(nodes: Iterable[Node]) -> tuple[Node, ...]:
+    return tuple(sorted(nodes, key=lambda node: (node.start, -node.end)))
 
 
 def check(nodes: Sequence[Node], edu_count: int) -> None:
@@ -132,4 +144,4 @@ def over_units(nodes: Sequence[Node], cuts: Sequence[int]) -> tuple[Node, ...]:
             result.append(joint.node._replace(start=start, split=split, end=unit))
         if cut is not None:
             unclosed.append((start, unit, at[cut]))
-    return tuple(result)
+    return in_preorder(result)

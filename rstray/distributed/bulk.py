@@ -6,20 +6,24 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import zip_longest
 
 from rstray import storage
-from rstray.core.document import Document
-from rstray.core.errors import StorageError, UsageError
-from rstray.distributed import ledger
-from rstray.distributed.cluster import connected
-from rstray.distributed.deaths import watched
-from rstray.distributed.flow import Flow, model_resources
-from rstray.distributed.job import Job, Shard
-from rstray.formats import parquet, reading
-from rstray.formats.writing import Writer
+from rstray.core.errors import UsageError
+from rstray.core.record import Failure
+from rstray.distributed.cluster import connected, model_resources
+from rstray.distributed.data.deaths import watched
+from rstray.distributed.data.flow import Flow
+from rstray.distributed.data.inputs import Inputs, Part, Shard, Survey, check_visible
+from rstray.distributed.data.ledger import Ledger, PartWriter
+from rstray.distributed.data.work import Parsing, Work
+from rstray.distributed.job import Job
+from rstray.document import Document, Item
+from rstray.formats.bulk_folder import MANIFEST, files_of_run
+from rstray.formats.sources import Listing, find_sources
+from rstray.formats.tables import parquet
 from rstray.inference.manifest import Manifest
 from rstray.inference.parser import Parser
+from rstray.inference.runtime import Runtime
 from rstray.loading import load, locate, portable
 
 _RETRIES = 100  # of one part. `watched` gives up sooner, unless its documents are the cause
@@ -27,34 +31,63 @@ _RETRIES = 100  # of one part. `watched` gives up sooner, unless its documents a
 
 @dataclass
 class Progress:
-    """Counts of documents. Only `words` and `seconds` leave out what earlier runs did."""
+    """Counts of documents. The last three leave out what earlier runs did."""
 
     total: int = 0
     parsed: int = 0
     failed: int = 0
     kept: int = 0  # of the parsed and the failed, those that an earlier run did
     skipped_files: int = 0  # in formats that cannot be read
+    newly_failed: int = 0
     words: int = 0
     seconds: float = 0.0
 
+    def add(self, parsed: int, failed: int, words: int) -> None:
+        self.parsed += parsed
+        self.failed += failed
+        self.newly_failed += failed
+        self.words += words
 
-def run(job: Job, report: Callable[[Progress], None] = lambda _: None) -> Progress:
-    """Parse what `job.out` does not have yet. `report` is called as parts are finished."""
+
+Report = Callable[[Progress], None]
+
+
+def run(
+    job: Job,
+    report: Report = lambda _: None,
+    *,
+    keep: Callable[[Item], bool] | None = None,
+    work: Work | None = None,
+) -> Progress:
+    """Parse what `job.out` does not have yet. `report` is called as parts are finished.
+
+    `keep` picks the rows to read, and `work` takes the place of parsing.
+    """
     started = time.monotonic()
-    job, book, shards, progress = _prepare(job)
-    if shards or any(map(book.missing, book.shards)):
+    listing = _list(job)
+    manifest = check(job)
+    job = replace(job, segment_only=job.segment_only or not manifest.parses)
+    inputs = Inputs(replace(job.reader, annotated=job.keep_edus), keep)
+    work = work or Parsing(tree=not job.segment_only, keep_edus=job.keep_edus, views=job.views)
+    ledger = Ledger(storage.absolute(job.out), manifest, job.identity())
+    new = ledger.new_shards(listing.sources)
+    progress = Progress(
+        total=ledger.done_rows,
+        parsed=ledger.done_rows - ledger.done_failures,
+        failed=ledger.done_failures,
+        kept=ledger.done_rows,
+        skipped_files=len(listing.skipped),
+    )
+    if new or ledger.pending():
         with connected(job.address) as embedded:
-            if shards:
-                book.add_plan(*_survey(job, shards))
-            _count(book, progress)
+            unread = _plan(new, inputs, work, ledger, typed=job.to == "parquet")
+            progress.total = len(unread) + sum(sum(shard.part_rows) for shard in ledger.shards)
+            progress.add(0, len(unread), 0)
             report(progress)
-            for parsed, failed, words in _parse(job, book, embedded):
-                progress.parsed += parsed
-                progress.failed += failed
-                progress.words += words
+            for counts in _parse(job, inputs, work, ledger, embedded):
+                progress.add(*counts)
                 report(progress)
-    else:
-        _count(book, progress)
+    ledger.finish()
     progress.seconds = time.monotonic() - started
     return progress
 
@@ -65,105 +98,71 @@ def check(job: Job) -> Manifest:
         raise UsageError(f"{job.out} is a file, and the output is a folder")
     storage.check_reachable(job.out)
     manifest = Manifest.read(locate(job.runtime.model))
-    job.views.check(manifest.labels)
+    job.views.check(manifest.inventory.relations)
     manifest.check_corpus(job.runtime.corpus)
     return manifest
 
 
-def _prepare(job: Job) -> tuple[Job, ledger.Ledger, list[Shard], Progress]:
-    """Every check that needs neither Ray nor a loaded model."""
-    formats = reading.ANNOTATED if job.keep_edus else reading.INPUT_FORMATS
-    sources, skipped = reading.find_sources(
-        job.inputs, job.input_format, formats=formats, out=job.out
+def _list(job: Job) -> Listing:
+    listing = find_sources(
+        job.inputs, job.input_format, annotated=job.keep_edus, is_output=files_of_run(job.out)
     )
-    if any(
-        source.file.location == "-" or source.file.location.startswith("/dev/")
-        for source in sources
-    ):
+    listing.require_finished()
+    if any(storage.is_pipe(s.file) or s.file.location.startswith("/dev/") for s in listing.sources):
         raise UsageError("workers cannot read a pipe: save it to a file, or use `rstray parse`")
-    reading.check_columns(sources, job.columns)
-    manifest = check(job)
-    job = replace(job, out=storage.absolute(job.out), runtime=portable(job.runtime))
-    job = replace(job, segment_only=job.segment_only or not manifest.labels)
-    book = ledger.Ledger(job.out, {"model": manifest.fingerprint, **job.identity()})
-    return job, book, book.new_shards(sources), Progress(skipped_files=len(skipped))
+    job.reader.check_columns(listing.sources)
+    return listing
 
 
-def _count(book: ledger.Ledger, progress: Progress) -> None:
-    progress.total = sum(sum(shard.part_rows) for shard in book.shards)
-    left = sum(shard.part_rows[index] for shard in book.shards for index in book.missing(shard))
-    progress.kept, progress.failed = progress.total - left, book.earlier_failures()
-    progress.parsed = progress.kept - progress.failed
-
-
-def _survey(job: Job, shards: list[Shard]) -> tuple[list[Shard], parquet.Types]:
+def _plan(
+    shards: list[Shard], inputs: Inputs, work: Work, ledger: Ledger, *, typed: bool
+) -> list[Failure]:
     """Read the tables once, to fix their parts and one set of column types for all of them."""
-    surveyed = [
-        (s._replace(part_rows=(len(s.sources),)), parquet.Types()) for s in shards if s.simple
-    ]
+    added = work.added()
+    surveys = [Survey(s._replace(part_rows=(len(s.sources),)), {}, []) for s in shards if s.simple]
     if tables := [shard for shard in shards if not shard.simple]:
-        surveyed += Flow(tables).expand(partial(_survey_shard, job)).results()
-    surveyed.sort(key=lambda pair: pair[0].number)
+        survey = partial(inputs.survey, list(added) if typed else None)
+        surveys += Flow(tables).expand(survey).results()
+    surveys.sort(key=lambda survey: survey.shard.number)
     types: parquet.Types = {}
-    if job.to == "parquet":
-        for found in [*(found for _, found in surveyed), parquet.column_types([job.added()])]:
-            types = parquet.merge_types(types, found)
-    return [shard for shard, _ in surveyed], types
+    for each in surveys:
+        types = parquet.merge_types(types, each.types)
+    if typed and not ledger.is_planned:
+        types = parquet.merge_types(types, parquet.column_types([added]))
+    unread = [failure for survey in surveys for failure in survey.unread]
+    ledger.begin([survey.shard for survey in surveys if survey.shard.sources], types, unread)
+    return unread
 
 
-def _survey_shard(job: Job, shard: Shard) -> Iterator[tuple[Shard, parquet.Types]]:
-    _check_visible(shard.sources[0].file.location)
-    rows, types = [], parquet.Types()
-    for items in job.parts(shard):
-        rows.append(len(items))
-        if job.to == "parquet":
-            types = parquet.merge_types(types, parquet.column_types(job.carried(items)))
-    yield shard._replace(part_rows=tuple(rows)), types
-
-
-def _parse(job: Job, book: ledger.Ledger, embedded: bool) -> Iterator[tuple[int, int, int]]:
-    work = [(shard, set(missing)) for shard in book.shards if (missing := book.missing(shard))]
-    if parts := sum(len(missing) for _, missing in work):
-        resources, room = model_resources(job.runtime)
-        most = min(parts, job.workers or (room if embedded else parts))
-        worker = _Worker(job, Writer(format=job.to, types=book.types))
-        flow = Flow(work).expand(partial(_read_parts, job))
-        flow.on_actors(worker, resources, first=min(most, room), most=most, retries=_RETRIES)
+def _parse(
+    job: Job, inputs: Inputs, work: Work, ledger: Ledger, embedded: bool
+) -> Iterator[tuple[int, int, int]]:
+    pending, runtime = ledger.pending(), portable(job.runtime)
+    if parts := sum(len(names) for _, names in pending):
+        resources, capacity = model_resources(runtime)
+        most = min(parts, job.workers or (capacity if embedded else parts))
+        worker = _Worker(runtime, work, ledger.part_writer())
+        flow = Flow(pending).expand(inputs.read)
+        flow.on_actors(worker, resources, first=min(most, capacity), most=most, retries=_RETRIES)
         yield from flow.results()
-
-
-def _read_parts(job: Job, work: tuple[Shard, set[int]]) -> Iterator[tuple[str, list[reading.Item]]]:
-    shard, wanted = work
-    _check_visible(shard.sources[0].file.location)
-    for index, (rows, items) in enumerate(zip_longest(shard.part_rows, job.parts(shard))):
-        if rows != len(items or ()):
-            raise StorageError(f"{shard.sources[0].file.location} changed while it was being read")
-        if index in wanted:
-            yield ledger.part_name(shard, index), items
-
-
-def _check_visible(location: str) -> None:
-    if not storage.is_s3(location) and not os.path.lexists(location):
-        raise StorageError(
-            f"a worker cannot see {location}: use S3, or a disk that all nodes share"
-        )
 
 
 class _Worker:
     """Holds the model, from its first part on."""
 
-    def __init__(self, job: Job, writer: Writer) -> None:
-        self._job, self._writer, self._run = job, writer, uuid.uuid4().hex
+    def __init__(self, runtime: Runtime, work: Work, output: PartWriter) -> None:
+        self._runtime, self._work, self._output = runtime, work, output
+        self._run = uuid.uuid4().hex
         self._parser: Parser | None = None
 
-    def __call__(self, part: tuple[str, list[reading.Item]]) -> Iterator[tuple[int, int, int]]:
-        job, (name, items) = self._job, part
-        with watched(f"rstray/{self._run}/{name}") as run:
+    def __call__(self, part: Part) -> Iterator[tuple[int, int, int]]:
+        """Yields how many documents were parsed, how many failed, and their words."""
+        with watched(f"rstray/{self._run}/{part.name}") as run:
             if self._parser is None:
                 # Else its parts would be lost on a disk of its own.
-                _check_visible(storage.join(job.out, ledger.MANIFEST))
-                self._parser = load(**vars(job.runtime))
-            results = run(partial(job.process, self._parser), items)
-            ledger.write_part(job.out, name, results, self._writer)
+                check_visible(storage.join(self._output.out, MANIFEST))
+                self._parser = load(**vars(self._runtime))
+            results = run(partial(self._work.process, self._parser), part.items)
+            self._output.write(part.name, results)
         texts = [result.text for result in results if isinstance(result, Document)]
         yield len(texts), len(results) - len(texts), sum(len(text.split()) for text in texts)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rstray.core.errors import UsageError
+from rstray.inference.runtime import Runtime
 
 _OBJECT_STORE_BYTES = 512 << 20  # bounds how far readers run ahead of the model
 _LAUNCHER_FILE = "ray_bootstrap_config.yaml"  # `ray up` leaves cluster.yaml in the head's home
@@ -19,8 +20,13 @@ _TOKEN = secrets.token_hex(32)  # Ray reads a process's token once, so later clu
 
 
 @contextmanager
-def connected(address: str = "", cpus: int | None = None) -> Iterator[bool]:
-    """Yields whether the cluster is our own, with `cpus` slots. Ray is left as it was found."""
+def connected(
+    address: str = "", cpus: int | None = None, variables: Mapping[str, str] = {}
+) -> Iterator[bool]:
+    """Yields whether the cluster is our own, with `cpus` slots and these environment variables.
+
+    Ray is left as it was found.
+    """
     import ray
 
     address = address or os.environ.get("RAY_ADDRESS", "")  # `ray job submit` sets it
@@ -40,7 +46,7 @@ def connected(address: str = "", cpus: int | None = None) -> Iterator[bool]:
         finally:
             ray.shutdown()
     else:
-        with _embedded(cpus):
+        with _environment(variables), _embedded(cpus):
             yield True
 
 
@@ -68,6 +74,19 @@ def require(resources: Mapping[str, float]) -> None:
             raise UsageError(
                 f"this needs {amount:g} {name}(s), and the cluster can have {most[name]:g}"
             )
+
+
+def model_resources(runtime: Runtime) -> tuple[dict[str, Any], int]:
+    """What one actor with a model takes, and how many of them the cluster holds now."""
+    import ray
+
+    has = ray.cluster_resources()
+    resources = {"num_cpus": runtime.threads, "num_gpus": int(runtime.device.startswith("cuda"))}
+    fitting = int(has.get("CPU", 0)) // runtime.threads
+    if resources["num_gpus"]:
+        fitting = min(fitting, int(has.get("GPU", 0)))
+    require({"CPU": runtime.threads, "GPU": resources["num_gpus"]})
+    return resources, fitting
 
 
 def on_loopback() -> bool:
@@ -111,19 +130,22 @@ def _embedded(cpus: int | None) -> Iterator[None]:
 
 
 def _init(address: str, **options: Any) -> None:
-    """Ray's core calls Ray Data's own way of starting actors an error, on the user's terminal.
-    So its log is turned down; and as it announces that too, start-up is heard only if it fails."""
+    """Start Ray without its messages on the user's terminal.
+
+    Ray's core logs an error whenever Ray Data starts an actor, so we lower its log level. Ray then
+    prints a notice about the level, so we capture standard error, and show it only on failure.
+    """
     import ray
 
     level = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
     terminal = os.dup(2)
-    with _environment(level), tempfile.TemporaryFile() as chatter:
-        os.dup2(chatter.fileno(), 2)
+    with _environment(level), tempfile.TemporaryFile() as captured:
+        os.dup2(captured.fileno(), 2)
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
         except Exception:
-            chatter.seek(0)
-            os.write(terminal, chatter.read())
+            captured.seek(0)
+            os.write(terminal, captured.read())
             raise
         finally:
             os.dup2(terminal, 2)

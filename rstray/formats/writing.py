@@ -1,76 +1,58 @@
 """From documents to a stream, a file or a folder of files."""
 
+import io
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from itertools import chain, count, islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from rstray import storage
-from rstray.core import diagram, drawing
-from rstray.core.document import Document
 from rstray.core.errors import UsageError
-from rstray.formats import dis, disrpt, rsd
-from rstray.formats.rows import to_json
-
-ONE_A_FILE = ("rs3", "dis", "rsd", "html", "svg")
-OUTPUT_FORMATS = ("jsonl", "parquet", *ONE_A_FILE, "tok", "conllu", "text")
-NEED_TREES = ("dis", "rsd")
-_SUFFIXES = {name: name for name in OUTPUT_FORMATS} | {"txt": "text", "json": "jsonl"}
+from rstray.document import Document
+from rstray.formats.catalogue import BY_SUFFIX, FORMATS, OUTPUT_FORMATS, Style
+from rstray.formats.sources import DECOMPRESSORS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Writer:
     format: str = "jsonl"
-    nary: bool | None = None  # by default, rs3 has lists as they were read, and dis is binary
-    labels: Collection[tuple[str, str]] = ()  # relations that rs3 declares, used or not
-    types: dict[str, Any] | None = None  # of Parquet's carried columns, if known beforehand
-    width: int = 100  # of a drawn tree
-    views: Sequence[str] = ()  # the added fields that a drawn tree shows
+    style: Style = Style()
 
     def __post_init__(self) -> None:
         if self.format not in OUTPUT_FORMATS:
             raise UsageError(f"unknown format {self.format!r}: use {', '.join(OUTPUT_FORMATS)}")
-        if self.views and self.format not in ("jsonl", "parquet", "text"):
-            raise UsageError(
-                f"{self.format} cannot hold {self.views[0]}: use jsonl, parquet or text"
-            )
+        if self.style.views and not FORMATS[self.format].holds_views:
+            fitting = ", ".join(name for name, each in FORMATS.items() if each.holds_views)
+            raise UsageError(f"{self.format} cannot hold {self.style.views[0]}: use {fitting}")
 
-    def render(self, document: Document) -> str:
-        """One document in any format but Parquet."""
-        if self.nary:
-            document = replace(document, nested=frozenset())
-        if self.format == "rs3":
-            from rstray.formats import rs3  # lxml is slow to import
-
-            return rs3.write(document, nary=self.nary is not False, labels=self.labels)
-        renderers: dict[str, Callable[[Document], str]] = {
-            "jsonl": lambda d: to_json(d.to_dict()) + "\n",
-            "dis": lambda d: dis.write(d, nary=bool(self.nary)),
-            "rsd": rsd.write,
-            "tok": lambda d: disrpt.write(d, sentences=False),
-            "conllu": lambda d: disrpt.write(d, sentences=True),
-            "text": lambda d: drawing.report(d, self.width, self.views),
-            "html": diagram.page,
-            "svg": diagram.svg,
-        }
-        return renderers[self.format](document)
+    def to_bytes(self, document: Document) -> bytes:
+        self.to_stream([document], stream := io.BytesIO())
+        return stream.getvalue()
 
     def to_stream(self, documents: Iterable[Document], stream: BinaryIO) -> None:
-        if self.format == "parquet":
-            from rstray.formats.parquet import write_parquet  # pyarrow is slow to import
-
-            write_parquet(documents, stream, self.types)
-            return
-        if self.format in ONE_A_FILE:
+        format = FORMATS[self.format]
+        if not format.writes_many:
             documents = list(islice(documents, 2))
             if len(documents) > 1:
                 raise UsageError(f"{self.format} holds one document a file: give -o a folder")
-        for document in documents:
-            stream.write(self.render(document).encode(errors="backslashreplace"))
-            stream.flush()
+        if self.style.nary:
+            documents = (replace(document, nested=frozenset()) for document in documents)
+        if format.write:
+            format.write(documents, stream, self.style)
+        elif format.render:
+            for document in documents:
+                stream.write(format.render(document, self.style).encode(errors="backslashreplace"))
+                stream.flush()
+
+    def outputs_in(self, out: str) -> Callable[[str], bool]:
+        """A test for the files that an earlier run may have written, if `out` is a folder."""
+        format, folder = FORMATS[self.format], storage.absolute(out)
+        stem = "documents" if format.writes_many else "[^/]+"
+        pattern = re.compile(rf"{re.escape(folder)}/{stem}\.{format.suffixes[0]}")
+        return lambda location: bool(pattern.fullmatch(location))
 
     def to_location(
         self, documents: Iterable[Document], out: str, inputs: Collection[str] = ()
@@ -88,8 +70,8 @@ class Writer:
                 self.to_stream(chain(first, batch), stream)
 
         folder = out.endswith("/") or os.path.isdir(out)
-        if self.format not in ONE_A_FILE:
-            suffix = "txt" if self.format == "text" else self.format
+        suffix = FORMATS[self.format].suffixes[0]
+        if FORMATS[self.format].writes_many:
             save(documents, storage.join(out, f"documents.{suffix}") if folder else out)
         elif not folder and (format_of(out) or os.path.exists(out)):
             save(documents, out)
@@ -97,7 +79,7 @@ class Writer:
             taken: dict[str, int] = {}
             for document in documents:
                 name = _file_name(document.id, taken)
-                save([document], storage.join(out, f"{name}.{self.format}"))
+                save([document], storage.join(out, f"{name}.{suffix}"))
 
 
 def write(
@@ -109,20 +91,20 @@ def write(
 ) -> None:
     """Save documents to a file, a folder or an `s3://` URI. The suffix gives the default format."""
     out = os.fspath(out)
-    writer = Writer(format=choose_format(out, format), nary=nary)
+    writer = Writer(format=choose_format(out, format), style=Style(nary=nary))
     writer.to_location([documents] if isinstance(documents, Document) else documents, out)
 
 
 def format_of(location: str) -> str | None:
-    return _SUFFIXES.get(os.path.splitext(location)[1][1:].lower())
+    name = BY_SUFFIX.get(os.path.splitext(location)[1][1:].lower())
+    return name if name in OUTPUT_FORMATS else None
 
 
 def choose_format(out: str, format: str | None) -> str:
-    suffix = os.path.splitext(out)[1].lower()
-    if suffix in (".gz", ".bz2", ".xz", ".zst") or (
-        not format and suffix in (".csv", ".tsv", ".rs4")
-    ):
-        raise UsageError(f"cannot write {suffix} files: use {', '.join(OUTPUT_FORMATS)}")
+    suffix = os.path.splitext(out)[1][1:].lower()
+    only_read = suffix == "rs4" or (suffix in BY_SUFFIX and not format_of(out))
+    if suffix in (*DECOMPRESSORS, "zst") or (only_read and not format):
+        raise UsageError(f"cannot write .{suffix} files: use {', '.join(OUTPUT_FORMATS)}")
     return format or format_of(out) or "jsonl"
 
 

@@ -1,7 +1,9 @@
 """What the parser asks of a runtime, and the answer from ONNX Runtime."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -18,8 +20,8 @@ class Backend(Protocol):
     def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:
         """The vectors and boundary log-odds of the windows' own tokens, end to end."""
 
-    def bind(self, stage: str, *fixed: Array) -> Callable[..., list[Array]]:
-        """A stage of the network, with its first inputs fixed."""
+    def bind(self, graph: str, *fixed: Array) -> Callable[..., list[Array]]:
+        """One of the network's graphs, with its first inputs fixed."""
 
 
 class OnnxBackend:
@@ -29,8 +31,8 @@ class OnnxBackend:
     whatever else is being parsed. Threads work on different windows, which also scales best.
     """
 
-    def __init__(self, folder: Path, stages: Iterable[str]) -> None:
-        self._sessions = {stage: _session(folder, stage) for stage in stages}
+    def __init__(self, folder: Path, graphs: Iterable[str]) -> None:
+        self._sessions = {graph: _session(folder, graph) for graph in graphs}
 
     def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:
         run = self.bind("encoder")
@@ -50,13 +52,38 @@ class OnnxBackend:
             start += len(parts[0])
         return outputs
 
-    def bind(self, stage: str, *fixed: Array) -> Callable[..., list[Array]]:
-        session = self._sessions[stage]
+    def bind(self, graph: str, *fixed: Array) -> Callable[..., list[Array]]:
+        session = self._sessions[graph]
         names = [entry.name for entry in session.get_inputs()]
         return lambda *rest: session.run(None, dict(zip(names, (*fixed, *rest), strict=True)))
 
 
-def _session(folder: Path, stage: str) -> Any:
+class CancellableBackend:
+    """Checks an event before each window, and before each step of decoding."""
+
+    def __init__(self, backend: Backend, cancelled: threading.Event) -> None:
+        self._backend, self._cancelled = backend, cancelled
+
+    def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:
+        def checked_spread(function: Callable[[Any], Any], values: Iterable[Any]) -> Iterable[Any]:
+            return spread(self._checked(function), values)
+
+        outputs: list[Array] = self._checked(self._backend.encode)(windows, checked_spread)
+        return outputs
+
+    def bind(self, graph: str, *fixed: Array) -> Callable[..., list[Array]]:
+        return self._checked(self._backend.bind(graph, *fixed))
+
+    def _checked(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*arguments: Any) -> Any:
+            if self._cancelled.is_set():
+                raise CancelledError
+            return function(*arguments)
+
+        return run
+
+
+def _session(folder: Path, graph: str) -> Any:
     # Unless told before its import, ONNX Runtime stores a device id and uploads usage events.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -65,9 +92,9 @@ def _session(folder: Path, stage: str) -> Any:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # input sizes seldom repeat
-    options.enable_cpu_mem_arena = stage != "context"  # an arena would keep a book's tables
+    options.enable_cpu_mem_arena = graph != "context"  # an arena would keep a book's tables
     return onnxruntime.InferenceSession(
-        folder / f"{stage}.onnx",
+        folder / f"{graph}.onnx",
         options,
         providers=["CPUExecutionProvider"],
         disabled_optimizers=["SkipLayerNormFusion"],  # several times slower than its two parts

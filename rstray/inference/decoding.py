@@ -39,7 +39,7 @@ def decode(edu_count: int, scorers: Mapping[str, Scorer], manifest: Manifest) ->
     chances = np.add.reduceat(chances * shares[:, None], np.flatnonzero(new_span))
     span_of = (np.cumsum(new_span) - 1).tolist()
     labels, gains = chances.argmax(1).tolist(), chances.max(1).astype(float)
-    confidences = calibrate(gains, settings.slope, settings.intercept).round(3).tolist()
+    confidences = calibrate(gains, *manifest.inventory.calibration).round(3).tolist()
 
     best = {(edu, edu + 1): (0.0, 0, 0) for edu in range(edu_count)}  # total, split, span's row
     for (start, split, end), row, gain in zip(
@@ -53,7 +53,7 @@ def decode(edu_count: int, scorers: Mapping[str, Scorer], manifest: Manifest) ->
         start, end = pending.pop()
         if end - start > 1:
             _, split, row = best[start, end]
-            nuclearity, relation = manifest.labels[labels[row]]
+            nuclearity, relation = manifest.inventory.labels[labels[row]]
             nodes.append(Node(start, split, end, nuclearity, relation, confidences[row]))
             pending += [(split, end), (start, split)]
     return tuple(nodes)
@@ -80,7 +80,10 @@ def _sample_moves(edu_count: int, move: Scorer, samples: int) -> list[list[Brack
         views = [view(stack) for stack in stacks]
         if new := [state for state in dict.fromkeys(views) if state not in scores]:
             scores.update(zip(new, move(np.array(new, np.int64))[0][:, 0].tolist(), strict=True))
-        return [scores[state] > bar for state, bar in zip(views, next(thresholds), strict=False)]
+        return [
+            scores[state] > threshold
+            for state, threshold in zip(views, next(thresholds), strict=False)
+        ]
 
     return shift_reduce(edu_count, choose, samples)
 

@@ -1,15 +1,17 @@
 """A model folder's `model.json`: what the model is, and proof that its files are whole."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
 from rstray.core.errors import ModelError, UsageError
-from rstray.core.settings import check_choices, setting
+from rstray.core.inventory import Calibration, Inventory, Label
+from rstray.settings import check_choices, setting
+from rstray.storage.hashing import checksum
 
-FORMAT_VERSION = 2  # which only adds fields to 1
+FORMAT_VERSION = 3  # each has only added fields
 MANIFEST = "model.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "weights.safetensors"
@@ -50,13 +52,10 @@ class Architecture:
 
 @dataclass(frozen=True, kw_only=True)
 class Decoding:
-    """How scores become a tree and its confidences."""
+    """How scores become a tree."""
 
     decoder: str = setting("shift-reduce", "how trees are built", tuple(DECODERS))
     samples: int = setting(32, "trees that vote on each result; 1 decodes greedily")
-    # Platt scaling of a node's log-odds into its confidence, fitted on dev.
-    slope: float = 1.0
-    intercept: float = 0.0
 
     def __post_init__(self) -> None:
         check_choices(self)
@@ -64,13 +63,28 @@ class Decoding:
             raise UsageError(f"samples must be at least 1, not {self.samples}")
 
 
+class Kind(StrEnum):
+    PARSER = "parser"
+    SEGMENTER = "segmenter"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Base:
+    """The very weights that an adapter was trained on."""
+
+    revision: str = ""  # its commit on the hub, if it is from there
+    checksums: dict[str, str]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Manifest:
+    kind: Kind
     architecture: Architecture
-    labels: tuple[tuple[str, str], ...]  # nuclearity and relation, in the label head's order
+    base: Base | None = None  # of an adapter, from format 3 on
+    inventory: Inventory = Inventory()
     decoding: Decoding = Decoding()
     languages: tuple[str, ...] = ()
-    # A segmenter has no labels, and one output for each of these corpora, given with its language.
+    # A segmenter has one output for each of these corpora, given with its language.
     corpora: dict[str, str] = field(default_factory=dict)
     paragraphs: bool = True  # whether it has learnt from text that has any
     training_data: str = ""
@@ -89,28 +103,57 @@ class Manifest:
         return DECODERS[self.decoding.decoder]
 
     @property
-    def stages(self) -> tuple[str, ...]:
-        """The steps into which inference cuts the network. A segmenter has only the first."""
-        return ("encoder", "pooler", "context", *self.scorers) if self.labels else ("encoder",)
+    def parses(self) -> bool:
+        return self.kind == Kind.PARSER
+
+    @property
+    def graphs(self) -> tuple[str, ...]:
+        """The parts into which inference cuts the network."""
+        return ("encoder", "pooler", "context", *self.scorers) if self.parses else ("encoder",)
 
     @property
     def fingerprint(self) -> str:
         """Equal for two folders that give the same trees."""
-        parts = [_marks(self.architecture), _marks(self.decoding), self.labels, self.checksums]
-        return hashlib.sha256(
-            json.dumps([*parts, self.paragraphs], sort_keys=True).encode()
-        ).hexdigest()
+        decoding = _marks(self.decoding) | self.inventory.calibration._asdict()
+        parts = [_marks(self.architecture), decoding, self.inventory.labels, self.checksums]
+        base = [asdict(self.base)] if self.base else []
+        return checksum(json.dumps([*parts, self.paragraphs, *base], sort_keys=True).encode())
+
+    def fingerprint_like(self, stored: str | None) -> str:
+        """The fingerprint, or `stored` if that is this model's from before its base was pinned."""
+        unpinned = replace(self, base=None).fingerprint
+        return unpinned if stored == unpinned else self.fingerprint
 
     def check_corpus(self, name: str) -> None:
         if name and name not in self.corpora:
             known = ", ".join(self.corpora) or "none"
             raise UsageError(f"the model has no output for the corpus {name!r}: it has {known}")
 
+    def to_dict(self) -> dict[str, Any]:
+        record: dict[str, Any] = asdict(self) | {"labels": self.inventory.labels}
+        record["decoding"] |= record.pop("inventory")["calibration"]._asdict()
+        return record
+
+    @classmethod
+    def from_dict(cls, record: dict[str, Any]) -> Self:
+        rest, decoding = dict(record), dict(record["decoding"])
+        labels = tuple(map(Label._make, rest.pop("labels")))
+        calibration = Calibration._make(map(decoding.pop, Calibration._fields))
+        parts: dict[str, Any] = {
+            "kind": Kind(rest.get("kind", Kind.PARSER if labels else Kind.SEGMENTER)),
+            "architecture": Architecture(**rest["architecture"]),
+            "base": Base(**rest["base"]) if rest.get("base") else None,
+            "inventory": Inventory(labels, calibration),
+            "decoding": Decoding(**decoding),
+            "languages": tuple(rest["languages"]),
+        }
+        return cls(**rest | parts)
+
     def write(self, folder: Path) -> Self:
         """Seal a folder whose other files are in place."""
         files = sorted(path for path in folder.iterdir() if path.name != MANIFEST)
         sealed = replace(self, checksums={path.name: checksum(path) for path in files})
-        record = {"format_version": FORMAT_VERSION, **asdict(sealed)}
+        record = {"format_version": FORMAT_VERSION, **sealed.to_dict()}
         (folder / MANIFEST).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
         return sealed
 
@@ -126,11 +169,7 @@ class Manifest:
                     f"{folder} has model format {version}, and this rstray reads up to format "
                     f"{FORMAT_VERSION}: upgrade rstray"
                 )
-            record["architecture"] = Architecture(**record["architecture"])
-            record["decoding"] = Decoding(**record["decoding"])
-            record["labels"] = tuple(map(tuple, record["labels"]))
-            record["languages"] = tuple(record["languages"])
-            manifest = cls(**record)
+            manifest = cls.from_dict(record)
             checksums = {TOKENIZER: "", WEIGHTS: "", **manifest.checksums}
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelError(f"{folder / MANIFEST} is damaged: {error!r}") from error
@@ -147,8 +186,3 @@ def _marks(settings: Architecture | Decoding) -> dict[str, Any]:
         for name, value in asdict(settings).items()
         if name not in _ADDED_IN_2 or value != getattr(type(settings), name)
     }
-
-
-def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

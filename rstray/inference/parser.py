@@ -1,18 +1,21 @@
 """The pipeline from text to tree, above any backend."""
 
+import copy
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
-from rstray.core.document import Document, Edu, Failure, edus_from_starts
 from rstray.core.errors import DocumentError
 from rstray.core.layout import paragraph_starts
-from rstray.core.threads import ordered_map
-from rstray.inference.backend import Array, Backend, Spread
+from rstray.core.record import Edu, Failure, edus_from_starts
+from rstray.document import Document
+from rstray.inference.backend import Array, Backend, CancellableBackend, Spread
 from rstray.inference.decoding import decode
 from rstray.inference.language import foreign_language, main_language
 from rstray.inference.manifest import Manifest
@@ -23,6 +26,7 @@ from rstray.inference.tokens import (
     edu_counts,
     edu_token_ranges,
 )
+from rstray.streams import ordered_map
 
 MAX_CHARACTERS = 5_000_000
 MAX_TOKENS = 1_500_000
@@ -72,7 +76,7 @@ class Parser:
     @property
     def labels(self) -> tuple[tuple[str, str], ...]:
         """Every pair of nuclearity and relation that the model can give."""
-        return self.manifest.labels
+        return self.manifest.inventory.labels
 
     def __call__(self, text: str | Document) -> Document:
         """Segment and parse one text."""
@@ -121,6 +125,12 @@ class Parser:
         with self._pool() as windows, self._pool() as documents:
             work = partial(process, spread=self._spread(windows))
             yield from ordered_map(documents, 4 * self._threads, work, items)
+
+    def cancellable(self, cancelled: threading.Event) -> Self:
+        """A copy whose work ends with `CancelledError` soon after the event is set."""
+        parser = copy.copy(self)
+        parser._backend = CancellableBackend(self._backend, cancelled)
+        return parser
 
     def scan(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Scan:
         """Run the encoder over a document that is not blank, and segment it."""
@@ -186,13 +196,14 @@ class Parser:
         self, item: str | Document, tree: bool, keep_edus: bool, spread: Spread
     ) -> Document:
         document = item if isinstance(item, Document) else Document(text=item)
+        document = replace(document, inventory=self.manifest.inventory)
         if not document.text.strip():
             return document
         if keep_edus and not document.edus:
             raise DocumentError("it has no EDUs to keep: give an `edus` column, or a treebank file")
         if not tree:
             return self.scan(document, keep_edus=keep_edus, spread=spread).document
-        if not self.labels:
+        if not self.manifest.parses:
             raise DocumentError(NO_TREES)
         return self.build(self.read(document, keep_edus=keep_edus, spread=spread))
 

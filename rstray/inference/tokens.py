@@ -8,7 +8,8 @@ from typing import Self, TypeVar
 import numpy as np
 from tokenizers import Tokenizer
 
-from rstray.core.document import Document, Token
+from rstray.core.record import Token
+from rstray.document import Document
 from rstray.inference.cleaning import Ints, Kind, clean
 
 SHAPE_COUNT = 19  # 3 gaps before a token, by 3 letter cases, by last in a paragraph or not; and 0
@@ -65,7 +66,7 @@ class Splitter:
         between = np.array(pair.special_tokens_mask[len(self._prefix) : -len(self._suffix) or None])
         self._middle = np.array(pair.ids, np.int64)[len(self._prefix) + np.flatnonzero(between)]
         self._no_tag = tokenizer.token_to_id(tag_token(NO_TAG))
-        self._room = size - len(self._prefix) - len(self._suffix)
+        self._capacity = size - len(self._prefix) - len(self._suffix)
 
     @classmethod
     def read(cls, path: Path, size: int) -> Self:
@@ -126,9 +127,9 @@ class Splitter:
     def windows(self, tokens: Tokens, jitter: np.random.Generator | None = None) -> list[Window]:
         """Cut into windows of like length, at the loosest joints. `jitter` varies the cuts."""
         total, cuts = len(tokens.ids), [0]
-        while (left := total - cuts[-1]) > self._room:
-            even = left / -(-left // self._room)
-            sizes = np.arange(max(1, int(even / 2)), self._room + 1)
+        while (left := total - cuts[-1]) > self._capacity:
+            even = left / -(-left // self._capacity)
+            sizes = np.arange(max(1, int(even / 2)), self._capacity + 1)
             merit = tokens.joints[cuts[-1] + sizes] - 5 * np.abs(sizes - even) / even
             if jitter:
                 merit += jitter.random(len(sizes)) * 0.9
@@ -160,13 +161,13 @@ class Splitter:
 
         The second run's shapes are raised by `SHAPE_COUNT`, which gives the encoder its segment.
         """
-        room = max(1, (self._room - len(self._middle)) // len(parts))
+        capacity = max(1, (self._capacity - len(self._middle)) // len(parts))
         ids, shapes = [self._prefix], [self._prefix * 0]
         for index, (tokens, part) in enumerate(parts):
             closing = self._suffix if index == len(parts) - 1 else self._middle
-            ids += [tokens.ids[part][:room], closing]
+            ids += [tokens.ids[part][:capacity], closing]
             shapes += [
-                row + index * SHAPE_COUNT for row in (tokens.shapes[part][:room], closing * 0)
+                row + index * SHAPE_COUNT for row in (tokens.shapes[part][:capacity], closing * 0)
             ]
         body = slice(1) if len(self._prefix) else slice(-1, None)  # XLNet puts it last
         return Window(np.concatenate(ids), np.concatenate(shapes), body)

@@ -14,7 +14,9 @@ def average(models: Sequence[Model]) -> Model:
     """The last model, with the mean weights in the place of its own."""
     *others, last = models
     if not all(_related(other, last) for other in others):
-        raise UsageError("only stages of one training, with the same labels, can be averaged")
+        raise UsageError(
+            "only models that were trained one from another, with the same labels, can be averaged"
+        )
     if others:
         weights = [model.own_weights() for model in models]
         mean = {name: sum(own[name] for own in weights) / len(models) for name in weights[-1]}
@@ -24,7 +26,8 @@ def average(models: Sequence[Model]) -> Model:
 
 def _related(*pair: Model) -> bool:
     one, other = (
-        (m.manifest.architecture, m.manifest.labels, m.splitter.tokenizer.get_vocab()) for m in pair
+        (m.manifest.architecture, m.manifest.inventory.labels, m.splitter.tokenizer.get_vocab())
+        for m in pair
     )
     if one != other or pair[0].manifest.corpora != pair[1].manifest.corpora:
         return False

@@ -10,8 +10,8 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from torch import nn
 
-from rstray import storage
 from rstray.core.errors import ModelError, UsageError
+from rstray.inference.base import local_name
 from rstray.inference.manifest import Architecture
 from rstray.models import bilstm
 
@@ -35,20 +35,26 @@ def save_encoder(transformer: Any, origin: str, folder: Path) -> None:
         _from_hub(loader, origin).save_pretrained(folder)
 
 
-def load_transformer(architecture: Architecture, config_folder: Path | None = None) -> Any:
-    """The pretrained encoder, with an adapter if asked for; or an empty one of a stored shape."""
+def load_transformer(
+    architecture: Architecture, folder: Path | None = None, *, empty: bool = False
+) -> Any:
+    """The encoder of that name or in `folder`, with an adapter if asked for.
+
+    An `empty` one has the folder's shape, and no weights yet.
+    """
+    source = str(folder or architecture.encoder)
     bilstm.register()
-    config = _from_hub(transformers.AutoConfig, str(config_folder or architecture.encoder))
+    config = _from_hub(transformers.AutoConfig, source)
     for key, value in config.to_dict().items():
         if isinstance(value, float) and re.search(r"(attention|attn).*drop", key):
             setattr(config, key, 0.0)
     positions = getattr(config, "max_position_embeddings", -1)
-    if config_folder:
-        transformer = transformers.AutoModel.from_config(config, dtype=torch.float32)
-    else:
-        transformer = _from_hub(
-            transformers.AutoModel, architecture.encoder, config=config, dtype=torch.float32
+    if empty:
+        transformer = transformers.AutoModel.from_config(
+            config, dtype=torch.float32, trust_remote_code=False
         )
+    else:
+        transformer = _from_hub(transformers.AutoModel, source, config=config, dtype=torch.float32)
     # RoBERTa's family counts positions from its padding index.
     positions -= getattr(getattr(transformer, "embeddings", None), "padding_idx", -1) + 1
     if 0 < positions < architecture.window:
@@ -81,20 +87,12 @@ def _from_hub(loader: Any, name: str, **options: Any) -> Any:
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # it lists the pretraining head that we leave out
     try:
-        return loader.from_pretrained(_local(name), **options)
+        return loader.from_pretrained(local_name(name), trust_remote_code=False, **options)
     except (OSError, ValueError) as error:
         reason = str(error).partition("\n")[0]
         raise ModelError(f"cannot load the encoder {name}: {reason}") from error
     finally:
         transformers.logging.set_verbosity(verbosity)
-
-
-def _local(name: str) -> str:
-    """A folder on S3 is fetched, without any checkpoint or subfolder that a run left in it."""
-    if not storage.is_s3(name):
-        return name
-    files = [f for f in storage.find(name)[0] if "/" not in f.name and not f.name.endswith(".pt")]
-    return str(storage.cached(name, [file.name for file in files], repr(files).encode()))
 
 
 def pick_device(name: str) -> torch.device:

@@ -1,8 +1,6 @@
 """A network with its tokenizer and manifest, and their trip to a model folder and back."""
 
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -11,16 +9,16 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from rstray.core.errors import ModelError, UsageError
-from rstray.inference.manifest import MANIFEST, TOKENIZER, WEIGHTS, Manifest
+from rstray.core.errors import ModelError
+from rstray.core.inventory import Inventory
+from rstray.inference import base
+from rstray.inference.manifest import TOKENIZER, WEIGHTS, Manifest
 from rstray.inference.parser import Parser
 from rstray.inference.tokens import Splitter
+from rstray.models.backend import TorchBackend
 from rstray.models.encoders import load_tokenizer, load_transformer
 from rstray.models.network import Network
-from rstray.models.stages import TorchBackend
 from rstray.models.weights import halved, restored
-
-_ENCODER_CONFIG = "config.json"
 
 
 @dataclass
@@ -33,9 +31,9 @@ class Model:
     def create(cls, manifest: Manifest) -> Self:
         """New heads on a pretrained encoder."""
         shape = manifest.architecture
-        network = Network(
-            load_transformer(shape), shape, len(manifest.labels), len(manifest.corpora)
-        )
+        network = Network.of(manifest, load_transformer(shape))
+        if shape.lora_rank:
+            manifest = replace(manifest, base=base.pin(shape.encoder))
         return cls(manifest, Splitter(load_tokenizer(shape.encoder), shape.window), network)
 
     @classmethod
@@ -43,8 +41,14 @@ class Model:
         """Open a trained or an exported folder. An adapter's base comes from the hub."""
         manifest = Manifest.read(folder)
         shape = manifest.architecture
-        transformer = load_transformer(shape, None if shape.lora_rank else folder)
-        network = Network(transformer, shape, len(manifest.labels), len(manifest.corpora))
+        if not shape.lora_rank:
+            transformer = load_transformer(shape, folder, empty=True)
+        elif manifest.base:
+            transformer = load_transformer(shape, base.fetch(shape.encoder, manifest.base))
+        else:  # a folder from before format 3; what is made from it gets pinned
+            transformer = load_transformer(shape)
+            manifest = replace(manifest, base=base.pin(shape.encoder))
+        network = Network.of(manifest, transformer)
         model = cls(manifest, Splitter.read(folder / TOKENIZER, shape.window), network)
         weights = restored(load_file(folder / WEIGHTS))
         if misfits := weights.keys() ^ model.own_weights().keys():
@@ -56,20 +60,20 @@ class Model:
     def device(self) -> torch.device:
         return self.network.encoder.project.weight.device
 
-    def relabel(self, labels: tuple[tuple[str, str], ...]) -> None:
+    def relabel(self, inventory: Inventory) -> None:
         """Take another inventory. Labels that both have keep what was learnt."""
-        scorer, known = self.network.heads.label, self.manifest.labels
-        old, scorer.output = scorer.output, nn.Linear(scorer.hidden, len(labels))
-        for index, label in enumerate(labels):
+        scorer, known = self.network.heads.label, self.manifest.inventory.labels
+        old, scorer.output = scorer.output, nn.Linear(scorer.hidden, len(inventory.labels))
+        for index, label in enumerate(inventory.labels):
             if label in known:
                 scorer.output.weight.data[index] = old.weight.data[known.index(label)]
                 scorer.output.bias.data[index] = old.bias.data[known.index(label)]
-        self.manifest = replace(self.manifest, labels=labels)
+        self.manifest = replace(self.manifest, inventory=inventory)
 
     def adopt_heads(self, folder: Path) -> None:
         """Take the heads and labels of another model of the same width."""
         other = Manifest.read(folder)
-        self.relabel(other.labels)
+        self.relabel(replace(self.manifest.inventory, labels=other.inventory.labels))
         self.manifest = replace(self.manifest, paragraphs=other.paragraphs)
         weights = restored(load_file(folder / WEIGHTS))
         heads = {k.removeprefix("heads."): w for k, w in weights.items() if k.startswith("heads.")}
@@ -106,28 +110,4 @@ class Model:
         (folder / WEIGHTS).write_bytes(save({k: w.cpu().contiguous() for k, w in weights.items()}))
         self.splitter.tokenizer.save(str(folder / TOKENIZER), pretty=False)
         if not self.manifest.architecture.lora_rank:
-            self.network.encoder.transformer.config.to_json_file(folder / _ENCODER_CONFIG)
-
-
-@contextmanager
-def replacing(folder: Path) -> Iterator[Path]:
-    """A draft folder that takes the place of `folder` only when it is complete.
-
-    Nothing but a model's own files is ever replaced.
-    """
-    folder = folder.resolve()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        own = {MANIFEST, *Manifest.read(folder).checksums} if (folder / MANIFEST).exists() else ()
-        if not own or any(path.name not in own for path in folder.iterdir()):
-            raise UsageError(f"{folder} holds files that are not a model's: choose a new folder")
-    draft, old = (folder.with_name(f".{folder.name}.{stage}") for stage in ("draft", "old"))
-    try:
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        yield draft
-        if folder.exists():
-            folder.rename(old)
-        draft.rename(folder)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+            self.network.encoder.transformer.config.to_json_file(folder / base.CONFIG)

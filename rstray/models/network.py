@@ -1,15 +1,17 @@
 """The whole network: any Hugging Face encoder, with one pass serving segmenter and parser."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 
-from rstray.inference.manifest import Architecture
+from rstray.inference.backend import Array, Spread
+from rstray.inference.manifest import Architecture, Manifest
 from rstray.inference.tokens import SHAPE_COUNT, Window
 from rstray.models.bilstm import Bilstm
 from rstray.models.encoders import has_fast_bf16, pick_device
@@ -18,6 +20,8 @@ from rstray.models.heads import EduPooler, Heads
 GPU_BATCH_TOKENS = 8192
 _CPU_BATCH_TOKENS = 1024  # more would not stay in its caches
 _BUCKET_BOUNDS = (12, 20, 30, 44, 64)
+
+Batch = tuple[list[int], Array]  # the windows' indices; their ids, shapes and mask, [3, B, T]
 
 
 class TokenEncoder(nn.Module):
@@ -74,46 +78,64 @@ class TokenEncoder(nn.Module):
     def tensor(self, values: Any, dtype: torch.dtype = torch.int64) -> Tensor:
         return torch.as_tensor(values, dtype=dtype, device=self.project.weight.device)
 
-    def encode(self, windows: Sequence[Window]) -> tuple[Tensor, Tensor]:
+    def encode(self, windows: Sequence[Window], spread: Spread = map) -> tuple[Tensor, Tensor]:
         """The vectors and log-odds of the windows' own tokens, end to end."""
-        device = self.project.weight.device
+        tokens = _CPU_BATCH_TOKENS if self.project.weight.is_cpu else GPU_BATCH_TOKENS
+        batches = window_batches(windows, partial(bisect_left, _BUCKET_BOUNDS), tokens)
         found: dict[int, tuple[Tensor, Tensor]] = {}
-        tokens = _CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
-        for indices in _batches([len(window.ids) for window in windows], tokens):
-            batch = [windows[index] for index in indices]
-            ids, shapes, mask = (
-                pad_sequence([torch.from_numpy(row) for row in rows], batch_first=True).to(device)
-                for rows in zip(*((w.ids, w.shapes, w.ids * 0 + 1) for w in batch), strict=True)
-            )
-            for index, vectors, logits in zip(indices, *self(ids, shapes, mask), strict=True):
+        for indices, outputs in spread(lambda b: (b[0], self(*self.tensor(b[1]))), batches):
+            for index, vectors, logits in zip(indices, *outputs, strict=True):
                 size, body = len(windows[index].ids), windows[index].body
                 found[index] = vectors[:size][body], logits[:size][body]
         all_vectors, all_logits = zip(*(found[index] for index in sorted(found)), strict=True)
         return torch.cat(all_vectors), torch.cat(all_logits)
 
 
-def _batches(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
-    """The indices of windows that can share a batch with little padding."""
+def window_batches(
+    windows: Sequence[Window], bucket: Callable[[int], int], tokens: int, *, fixed: bool = False
+) -> Iterator[Batch]:
+    """Windows whose lengths fall in one `bucket`, padded, about `tokens` at a time.
+
+    A batch is as wide as its longest window. If `fixed`, its shape follows from its bucket alone,
+    which is then a width; and it has a spare row, since one with no padding takes another kernel.
+    """
     buckets: dict[int, list[int]] = {}
-    for index, length in enumerate(lengths):
-        buckets.setdefault(bisect_left(_BUCKET_BOUNDS, length), []).append(index)
-    for indices in buckets.values():
-        size = max(1, tokens // max(lengths[index] for index in indices))
-        for start in range(0, len(indices), size):
-            yield indices[start : start + size]
+    for index, window in enumerate(windows):
+        buckets.setdefault(bucket(len(window.ids)), []).append(index)
+
+    def longest(indices: list[int]) -> int:
+        return max(len(windows[index].ids) for index in indices)
+
+    for key, members in buckets.items():
+        rows = max(1, tokens // (key if fixed else longest(members)))
+        for start in range(0, len(members), rows):
+            indices = members[start : start + rows]
+            shape = (rows + 1, key) if fixed else (len(indices), longest(indices))
+            inputs = np.zeros((3, *shape), np.int64)
+            inputs[2, :, 0] = 1
+            for row, window in enumerate(windows[index] for index in indices):
+                inputs[:, row, : len(window.ids)] = window.ids, window.shapes, window.ids * 0 + 1
+            yield indices, inputs
 
 
 class Network(nn.Module):
-    """Without labels, it is a segmenter: it has no pooler and no heads."""
+    """A token encoder; `of` adds a parser's pooler and heads."""
 
-    def __init__(
-        self, transformer: Any, architecture: Architecture, labels: int, corpora: int = 0
-    ) -> None:
+    pooler: EduPooler
+    heads: Heads
+
+    def __init__(self, transformer: Any, architecture: Architecture, corpora: int = 0) -> None:
         super().__init__()
         self.encoder = TokenEncoder(transformer, architecture, corpora)
-        if labels:
-            self.pooler = EduPooler(architecture.width)
-            self.heads = Heads(architecture.width, labels, linear=architecture.linear_heads)
+
+    @classmethod
+    def of(cls, manifest: Manifest, transformer: Any) -> Self:
+        shape, labels = manifest.architecture, manifest.inventory.labels
+        network = cls(transformer, shape, len(manifest.corpora))
+        if manifest.parses:
+            network.pooler = EduPooler(shape.width)
+            network.heads = Heads(shape.width, len(labels), linear=shape.linear_heads)
+        return network
 
     def place(self, device_name: str, *, bf16: bool = True) -> None:
         """Move to a device. The encoder computes in bf16 if allowed and the hardware has it."""

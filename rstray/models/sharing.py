@@ -9,7 +9,7 @@ import torch
 
 from rstray.inference.backend import Array
 from rstray.inference.tokens import Window
-from rstray.models.network import GPU_BATCH_TOKENS, TokenEncoder
+from rstray.models.network import GPU_BATCH_TOKENS, TokenEncoder, window_batches
 
 _WIDTH_STEP = 32
 
@@ -36,30 +36,23 @@ class SharedEncoder:
                 self._run_all([self._waiting.pop() for _ in range(len(self._waiting))])
         return [np.concatenate(parts) for parts in zip(*(f.result() for _, f in own), strict=True)]
 
+    @torch.inference_mode()
     def _run_all(self, requests: list[Request]) -> None:
-        buckets: dict[int, list[Request]] = {}
-        for request in requests:
-            size = len(request[0].ids)
-            width = max(size, min(self._widest, size + -size % _WIDTH_STEP))
-            buckets.setdefault(width, []).append(request)
+        windows = [window for window, _ in requests]
         try:
-            for width, bucket in buckets.items():
-                rows = max(1, GPU_BATCH_TOKENS // width)
-                for start in range(0, len(bucket), rows):
-                    self._run(bucket[start : start + rows], rows, width)
+            for indices, inputs in window_batches(
+                windows, self._width, GPU_BATCH_TOKENS, fixed=True
+            ):
+                outputs = self._encoder(*self._encoder.tensor(inputs))
+                arrays = [output[: len(indices)].cpu().numpy() for output in outputs]
+                for row, (window, future) in enumerate(requests[index] for index in indices):
+                    future.set_result(
+                        [each[row, : len(window.ids)][window.body] for each in arrays]
+                    )
         except BaseException as error:  # or the other threads would wait for ever
             for _, future in requests:
                 if not future.done():
                     future.set_exception(error)
 
-    @torch.inference_mode()
-    def _run(self, batch: list[Request], rows: int, width: int) -> None:
-        # The spare row is always padded: a batch with no padding would take another kernel.
-        inputs = np.zeros((3, rows + 1, width), np.int64)
-        inputs[2, :, 0] = 1
-        for row, (window, _) in enumerate(batch):
-            inputs[:, row, : len(window.ids)] = window.ids, window.shapes, window.ids * 0 + 1
-        outputs = self._encoder(*self._encoder.tensor(inputs))
-        arrays = [output[: len(batch)].cpu().numpy() for output in outputs]
-        for row, (window, future) in enumerate(batch):
-            future.set_result([array[row, : len(window.ids)][window.body] for array in arrays])
+    def _width(self, length: int) -> int:
+        return max(length, min(self._widest, length + -length % _WIDTH_STEP))

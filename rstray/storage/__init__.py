@@ -1,16 +1,18 @@
 """One gateway to local files and S3. A location is a path or an `s3://` URI, as a string."""
 
-import hashlib
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from types import ModuleType
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+from rstray.core.errors import UsageError
 from rstray.storage import local
 from rstray.storage.file import File
+from rstray.storage.hashing import checksum
 
 __all__ = ["File"]
 
@@ -37,7 +39,17 @@ def find(pattern: str) -> tuple[list[File], bool]:
 
 def names(folder: str) -> set[str]:
     """The relative names of all that is under a folder, which need not exist."""
-    return {file.name for file in _store(folder).walk(folder)}
+    return set(sizes(folder))
+
+
+def sizes(folder: str) -> dict[str, int]:
+    """The same names, each with its file's size."""
+    return {file.name: file.size for file in _store(folder).walk(folder)}
+
+
+def is_pipe(file: File) -> bool:
+    """Whether it is a pipe, a socket or a device, which can be read once at most."""
+    return file.location == "-" or (not file.version and os.path.exists(file.location))
 
 
 def has_content(location: str) -> bool:
@@ -58,6 +70,19 @@ def read(location: str) -> bytes:
     return data
 
 
+def read_json(location: str, remedy: str) -> dict[str, Any]:
+    """One of our own small JSON files."""
+    with suppress(ValueError):
+        if isinstance(content := json.loads(read(location)), dict):
+            return content
+    raise UsageError(f"{location} is damaged: {remedy}")
+
+
+def write(location: str, data: bytes) -> None:
+    with writing(location) as stream:
+        stream.write(data)
+
+
 def writing(location: str) -> AbstractContextManager[BinaryIO]:
     """A stream whose file appears whole when the block ends, or not at all."""
     stream: AbstractContextManager[BinaryIO] = _store(location).writing(location)
@@ -67,6 +92,11 @@ def writing(location: str) -> AbstractContextManager[BinaryIO]:
 def create(location: str, data: bytes) -> bool:
     """Write a file unless there is one. Of racing writers, exactly one gets True."""
     return bool(_store(location).create(location, data))
+
+
+def remove(location: str) -> None:
+    """Delete a file, if there is one."""
+    _store(location).remove(location)
 
 
 def check_reachable(location: str) -> None:
@@ -80,7 +110,7 @@ def cached(
 ) -> Path:
     """A copy of some of a folder's files in the user's cache, made once for each `version`."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rstray"
-    copy = cache / hashlib.sha256(version).hexdigest()[:24]
+    copy = cache / checksum(version)[:24]
     if not copy.exists():
         cache.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as scratch:

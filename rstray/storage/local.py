@@ -31,14 +31,27 @@ def find(pattern: str) -> list[File]:
 
 
 def walk(folder: str, root: str | None = None) -> Iterator[File]:
-    """Hidden files and folders are left out."""
+    """Hidden files and folders are left out. A link to a folder is followed, unless it loops."""
 
     def refuse(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
             raise StorageError(f"{error.filename}: {error.strerror}")
 
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    walked = {os.path.realpath(folder)}  # the folder, and those that links have led to
+
+    def is_new(path: str) -> bool:
+        if not os.path.islink(path):
+            return True
+        target = Path(os.path.realpath(path))
+        inside = any(str(above) in walked for above in (target, *target.parents))
+        if inside or Path(os.path.realpath(folder)).is_relative_to(target):
+            return False
+        walked.add(str(target))
+        return True
+
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        shown = (name for name in sorted(folders) if not name.startswith("."))
+        folders[:] = [name for name in shown if is_new(os.path.join(parent, name))]
         for name in files:
             if not name.startswith("."):
                 yield _under(os.path.join(parent, name), root or folder)
@@ -77,6 +90,11 @@ def create(path: str, data: bytes) -> bool:
         except FileExistsError:
             return False
         return True
+
+
+def remove(path: str) -> None:
+    with _reported(path):
+        Path(path).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -2,11 +2,14 @@
 
 import io
 import os
+import random
 import re
 import tempfile
 import threading
+import time
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, BinaryIO
@@ -14,7 +17,7 @@ from typing import Any, BinaryIO
 import boto3
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, NoCredentialsError
 
 from rstray.core.errors import StorageError, UsageError
 from rstray.storage.file import File
@@ -66,7 +69,7 @@ def reading(file: File) -> BinaryIO:
 
 def read(uri: str) -> bytes:
     with _reported(uri):
-        return bytes(_client().get_object(**_address(uri))["Body"].read())
+        return _get(uri)
 
 
 @contextmanager
@@ -79,22 +82,32 @@ def writing(uri: str) -> Iterator[BinaryIO]:
 
 
 def create(uri: str, data: bytes) -> bool:
+    """If an answer is lost, the retry finds our own first attempt. A mark shows whose it is."""
+    mark = {"writer": uuid.uuid4().hex}
     with _reported(uri):
         try:
-            _client().put_object(Body=data, IfNoneMatch="*", **_address(uri))
+            _client().put_object(Body=data, IfNoneMatch="*", Metadata=mark, **_address(uri))
         except ClientError as error:
-            if _code(error) in ("PreconditionFailed", "ConditionalRequestConflict"):
+            if _code(error) == "ConditionalRequestConflict":  # a rival's write is under way
                 return False
-            raise
+            if _code(error) != "PreconditionFailed":
+                raise
+            found = _client().head_object(**_address(uri))["Metadata"]
+            return mark["writer"] in found.values()
     return True
 
 
-def check_reachable(uri: str) -> None:
+def remove(uri: str) -> None:
     with _reported(uri):
+        _client().delete_object(**_address(uri))
+
+
+def check_reachable(uri: str) -> None:
+    bucket, key = _split(uri)
+    with _reported(uri):
+        _check_endpoint(bucket)
         try:
-            _client(patient=False).list_objects_v2(
-                Bucket=_split(uri)[0], Prefix=_split(uri)[1], MaxKeys=1
-            )
+            _client().list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1)
         except ClientError as error:
             if _code(error) != "AccessDenied":  # keys may be allowed to write and not to list
                 raise
@@ -129,13 +142,24 @@ class _Ranges(io.RawIOBase):
         if end <= self._position:
             return b""
         with _reported(file.location):
-            answer = _client().get_object(
-                Range=f"bytes={self._position}-{end - 1}",
-                IfMatch=file.version,
-                **_address(file.location),
-            )
-            self._position = end
-            return bytes(answer["Body"].read())
+            span = f"bytes={self._position}-{end - 1}"
+            data = _get(file.location, Range=span, IfMatch=file.version)
+        self._position = end
+        return data
+
+
+def _get(uri: str, **options: str) -> bytes:
+    """botocore's own retries end when the headers have arrived, and the body can still be cut."""
+    failures = 0
+    while True:
+        body = _client().get_object(**_address(uri), **options)["Body"]
+        try:
+            return bytes(body.read())
+        except BotoCoreError:
+            failures += 1
+            if failures >= int(os.environ.get("AWS_MAX_ATTEMPTS", _RETRIES + 1)):
+                raise
+        time.sleep(random.random() * 2 ** (failures - 1))
 
 
 def _list(
@@ -143,7 +167,8 @@ def _list(
 ) -> Iterator[File]:
     paging = {"PageSize": 1, "MaxItems": 1} if first_only else {}
     with _reported(uri):
-        pages = _client(patient=False).get_paginator("list_objects_v2")
+        _check_endpoint(bucket)
+        pages = _client().get_paginator("list_objects_v2")
         for page in pages.paginate(Bucket=bucket, Prefix=prefix, PaginationConfig=paging):
             for entry in page.get("Contents", ()):
                 if not (key := entry["Key"]).endswith("/"):  # consoles make such folder markers
@@ -169,16 +194,22 @@ def _address(uri: str) -> dict[str, str]:
     return dict(zip(("Bucket", "Key"), _split(uri), strict=True))
 
 
-def _client(*, patient: bool = True) -> Any:
-    """Listing comes first in any command, and must report a wrong endpoint soon. Reads and writes
-    wait out a server that has stopped or throttles, for about two minutes."""
+@cache
+def _check_endpoint(bucket: str) -> None:
+    """Report a wrong endpoint within seconds. Any answer at all shows that it is right."""
+    with suppress(ClientError, HTTPClientError):
+        _client(retrying=False).head_bucket(Bucket=bucket)
+
+
+def _client(*, retrying: bool = True) -> Any:
+    """Requests wait out a server that has stopped or throttles, for about two minutes."""
     with _lock:  # making a client is not thread-safe; using one is
-        return connect(patient and "AWS_MAX_ATTEMPTS" not in os.environ)
+        return _connect(retrying and "AWS_MAX_ATTEMPTS" not in os.environ)
 
 
 @cache
-def connect(patient: bool) -> Any:
-    retries = {"max_attempts": _RETRIES, "mode": "legacy"} if patient else None
+def _connect(retrying: bool) -> Any:
+    retries = {"max_attempts": _RETRIES, "mode": "legacy"} if retrying else None
     config = Config(max_pool_connections=32, connect_timeout=10, retries=retries)
     return boto3.Session().client("s3", config=config)
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from rstray.training.settings import Optimisation
+from rstray.training.recipes import Optimisation
 
 
 class Engine:
@@ -71,10 +71,10 @@ class Engine:
     def stream(self, function: Callable[[Any], Any], values: Sequence[Any]) -> Iterable[Any]:
         return map(function, values)
 
-    def agree(self, wish: bool) -> bool:
-        """Whether any worker wishes it."""
-        return wish
+    def on_any_worker(self, condition: bool) -> bool:
+        """Whether the condition is true on at least one worker. All workers must call this."""
+        return condition
 
-    def whole(self) -> AbstractContextManager[Any]:
+    def gathered(self) -> AbstractContextManager[Any]:
         """Within this, a worker can run the network by itself."""
         return nullcontext()

@@ -1,28 +1,40 @@
 """A training run's folder, on a disk or on S3."""
 
-import hashlib
 import io
-import json
-import os
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path
-from typing import Any, Self
-
-import torch
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, Self
 
 from rstray import storage
-from rstray.core.errors import UsageError
+from rstray.core.errors import ModelError, UsageError
+from rstray.inference.folders import replacing
 from rstray.inference.manifest import MANIFEST
-from rstray.models.model import Model, replacing
+from rstray.storage.claims import NEW_FOLDER, Claim
+from rstray.storage.hashing import checksum
+
+if TYPE_CHECKING:
+    from rstray.models.model import Model
 
 SETTINGS, CHECKPOINT, _FINISHED = "settings.json", "checkpoint.pt", "finished"
 PRETRAINING = "pretraining.json"  # beside an encoder that we have made
+ENCODER_WEIGHTS = "model.safetensors"
 CHECKPOINT_VERSION = 1
 _DRAFT = "_rstray"  # on S3, marks a model as ours before its manifest has arrived
-_FREE_TO_CHANGE = ("save_every",)
+
+
+def begun_with(out: str) -> dict[str, Any] | None:
+    """The settings of the run that has begun in this folder, if one has."""
+    names = storage.names(out)
+    stored = _claim(out).read(names)
+    return stored if len(names) > 1 else None
+
+
+def _claim(out: str) -> Claim:
+    return Claim(out, SETTINGS, "a training run")
 
 
 @dataclass(frozen=True)
@@ -33,26 +45,18 @@ class RunFolder:
     @classmethod
     def claim(cls, out: str, record: str, *groups: Any, **more: Any) -> Self:
         """Record a run's settings, or make sure that the run to resume had the same."""
-        folder = cls(storage.absolute(out), record)
-        if os.path.isfile(out):
-            raise UsageError(f"{out} is a file, and a run needs a folder")
-        storage.check_reachable(out)
-        settings = {name: value for group in groups for name, value in asdict(group).items()}
-        settings = json.loads(json.dumps(settings | more))
+        settings = {name: value for group in groups for name, value in asdict(group).items()} | more
         if storage.has_content(made := storage.join(settings["encoder"], PRETRAINING)):
-            settings["version of its encoder"] = hashlib.sha256(storage.read(made)).hexdigest()
-        if SETTINGS in (names := storage.names(out)):
+            settings["version of its encoder"] = checksum(storage.read(made))
+        if (stored := begun_with(out)) is None:
+            _claim(out).write(settings)
+        else:
             # A setting that an earlier release lacked was at its default.
-            earlier = {field.name: field.default for group in groups for field in fields(group)}
-            earlier |= {"task": "parser"} | json.loads(storage.read(folder.path(SETTINGS)))
-            for name, value in settings.items() if len(names) > 1 else ():  # else it never began
-                if earlier.get(name, value) != value and name not in _FREE_TO_CHANGE:
-                    raise UsageError(f"{out} holds a run with another {name}: use a new folder")
-        elif names:
-            raise UsageError(f"{out} is not empty, and is not a training run: use a new folder")
-        with storage.writing(folder.path(SETTINGS)) as stream:
-            stream.write(json.dumps(settings, indent=1).encode() + b"\n")
-        return folder
+            defaults = {field.name: field.default for group in groups for field in fields(group)}
+            earlier = settings | defaults | {"task": "parser"} | stored
+            del settings["save_every"]  # which is free to change
+            _claim(out).require_same(earlier, settings)
+        return cls(storage.absolute(out), record)
 
     def path(self, name: str) -> str:
         return storage.join(self.location, name)
@@ -62,25 +66,42 @@ class RunFolder:
 
     @property
     def finished(self) -> bool:
-        return self.has(_FINISHED) and self.has(self.record)
+        return self.has(_FINISHED)
 
     def finish(self) -> None:
-        with storage.writing(self.path(_FINISHED)) as stream:
-            stream.write(b"\n")
+        storage.write(self.path(_FINISHED), b"\n")
 
     def best_scores(self) -> dict[str, float]:
-        return dict(json.loads(storage.read(self.path(self.record)))["scores"]["dev"])
+        """Those of the stored model or encoder, which must be whole."""
+        remedy = f"to train again, {NEW_FOLDER}"
+        if not self.has(self.record):
+            raise ModelError(f"{self.path(self.record)} is missing: {remedy}")
+        record = storage.read_json(self.path(self.record), remedy)
+        checksums = record.get("checksums") or {ENCODER_WEIGHTS: record.get("weights")}
+        for name, expected in checksums.items():
+            name = str(PurePosixPath(self.record).with_name(name))
+            if not self.has(name) or checksum(storage.read(self.path(name))) != expected:
+                raise ModelError(f"{self.path(name)} is missing or damaged: {remedy}")
+        return dict(record["scores"]["dev"])
 
     def write_checkpoint(self, state: dict[str, Any]) -> None:
+        import torch
+
         with storage.writing(self.path(CHECKPOINT)) as stream:
             torch.save({"format_version": CHECKPOINT_VERSION, **state}, stream)
 
     def read_checkpoint(self) -> dict[str, Any] | None:
-        if not self.has(CHECKPOINT):
+        import torch
+
+        if CHECKPOINT not in storage.names(self.location):
             return None
         path = self.path(CHECKPOINT)
         stream = io.BytesIO(storage.read(path))
         try:
+            # Torch writes a ZIP file with checksums, but does not check them.
+            if damaged := zipfile.ZipFile(stream).testzip():
+                raise zipfile.BadZipFile(damaged)
+            stream.seek(0)
             state: dict[str, Any] = torch.load(stream, map_location="cpu", weights_only=True)
         except Exception as error:  # torch names no narrower kind
             raise UsageError(f"{path} is damaged: remove it to train from the start") from error
@@ -89,7 +110,7 @@ class RunFolder:
         return state
 
 
-def keep_model(model: Model, out: str, **changes: Any) -> None:
+def keep_model(model: "Model", out: str, **changes: Any) -> None:
     """Store a run's best model so far, with these changes to its manifest."""
     with model_draft(storage.join(out, "model")) as draft:
         replace(model, manifest=replace(model.manifest, **changes)).write(draft)
@@ -101,8 +122,7 @@ def uploading(location: str, last: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         yield Path(scratch)
         for path in sorted(Path(scratch).iterdir(), key=lambda path: path.name == last):
-            with storage.writing(storage.join(location, path.name)) as stream:
-                stream.write(path.read_bytes())
+            storage.write(storage.join(location, path.name), path.read_bytes())
 
 
 @contextmanager

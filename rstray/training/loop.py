@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from rstray.core.errors import UsageError
-from rstray.training.course import Block, Course, Stream
 from rstray.training.engine import Engine
 from rstray.training.folder import RunFolder
 from rstray.training.monitor import Event, monitoring
-from rstray.training.settings import Hardware, Optimisation
+from rstray.training.recipes import Hardware, Optimisation
+from rstray.training.sampler import Partition, Sampler, Stream
 
 Scores = dict[str, float]
 
@@ -32,8 +32,8 @@ class Task(Protocol):
     def score(self) -> tuple[float, Scores]:
         """On dev: the figure that picks the best epoch, and all the figures."""
 
-    def keep(self, scores: Scores, out: str) -> None:
-        """Store the network that has just been scored."""
+    def keep(self, scores: Scores, out: str, *, trained: bool) -> None:
+        """Store the network that has just been scored, which may be the starting one."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Run:
     folder: RunFolder
     settings: Optimisation
     task: Callable[[str], Task]  # makes the task on a device
-    blocks: Callable[[Stream], Sequence[Block]]  # may read all the data, to count it
+    partitions: Callable[[Stream], Sequence[Partition]]  # may read all the data, to count it
+    scores_start: bool = False  # whether the starting model is kept unless an epoch beats it
 
 
 def train_here(run: Run, hardware: Hardware) -> None:
@@ -51,20 +52,24 @@ def train_here(run: Run, hardware: Hardware) -> None:
         torch.set_num_threads(hardware.threads)
     task = run.task(hardware.device)
     engine = Engine(task.network, run.settings)
-    blocks = run.blocks(engine.stream)
+    partitions = run.partitions(engine.stream)
     with monitoring(run.folder) as report:
-        fit(run, blocks, task, engine, report)
+        fit(run, partitions, task, engine, report)
 
 
 def fit(
-    run: Run, blocks: Sequence[Block], task: Task, engine: Engine, report: Callable[[Event], None]
+    run: Run,
+    partitions: Sequence[Partition],
+    task: Task,
+    engine: Engine,
+    report: Callable[[Event], None],
 ) -> None:
     """Train from the folder's checkpoint, if any. Every worker calls this; the first one writes.
 
     An example's randomness comes from the seed and its place in the run. So a resumed run needs no
     generator state to equal an unbroken one, and several workers equal one.
     """
-    settings, course, first = run.settings, Course(blocks, run.settings), engine.rank == 0
+    settings, sampler, first = run.settings, Sampler(partitions, run.settings), engine.rank == 0
     state = run.folder.read_checkpoint()
     engine.start(state)
     progress: dict[str, Any] = state["progress"] if state else {"step": 0, "best": -1.0}
@@ -75,26 +80,36 @@ def fit(
         torch.manual_seed(random.integers(2**63))
         return task.loss(example, random)
 
+    def evaluate(epoch: int) -> Scores:
+        """The first worker scores dev, and stores the model if it is the best so far."""
+        task.network.eval()
+        with engine.gathered():
+            if not first:
+                return {}
+            figure, scores = task.score()
+            # Of two equal epochs the later is kept, but the starting model has to be beaten.
+            tie_wins = progress.get("best_epoch") != 0
+            if figure > progress["best"] or (tie_wins and figure == progress["best"]):
+                progress.update(best=figure, best_epoch=epoch)
+                task.keep(scores, run.folder.location, trained=epoch > 0)
+            return scores
+
+    if run.scores_start and not progress["step"] and (scores := evaluate(0)):
+        report(Event(0, len(sampler), 0, {}, scores, 0))
     saved = time.monotonic()
-    for step in course.steps(progress["step"], engine.rank, engine.workers, engine.stream):
+    for step in sampler.steps(progress["step"], engine.rank, engine.workers, engine.stream):
         task.network.train()
-        engine.set_rates(_schedule(step.number, len(course), settings.warmup))
+        engine.set_rates(_schedule(step.number, len(sampler), settings.warmup))
         losses = [partial(loss_of, step.number, *placed) for placed in step.examples]
         loss, norm = engine.step(losses, step.size)
         if not math.isfinite(loss + norm):
             raise UsageError(f"training diverged at step {step.number}: lower the rates")
-        progress["step"], scores = step.number + 1, Scores()
-        if step.ends_epoch:
-            task.network.eval()
-            with engine.whole():
-                if first:
-                    figure, scores = task.score()
-                    if figure >= progress["best"]:
-                        progress["best"] = figure
-                        task.keep(scores, run.folder.location)
+        progress["step"], epoch = step.number + 1, step.epoch + 1
+        scores = evaluate(epoch) if step.ends_epoch else {}
         if first:
-            report(Event(progress["step"], len(course), step.epoch + 1, loss, norm, scores))
-        if engine.agree(step.ends_epoch or time.monotonic() - saved > settings.save_every):
+            train, best = {"loss": loss, "norm": norm}, progress.get("best_epoch")
+            report(Event(progress["step"], len(sampler), epoch, train, scores, best))
+        if engine.on_any_worker(step.ends_epoch or time.monotonic() - saved > settings.save_every):
             state = engine.state()
             if first:
                 run.folder.write_checkpoint(state | {"progress": progress})

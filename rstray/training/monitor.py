@@ -19,14 +19,14 @@ _COPY_EVERY_SECONDS = 60
 
 
 class Event(NamedTuple):
-    """A step is done."""
+    """A step is done; or, at step 0, the starting model has been scored."""
 
     step: int
     steps: int
     epoch: int
-    loss: float
-    norm: float
+    train: dict[str, float]  # the step's loss and gradient norm
     scores: dict[str, float]  # on dev, at the end of an epoch
+    best_epoch: int | None
 
 
 @contextmanager
@@ -42,22 +42,24 @@ def monitoring(folder: RunFolder) -> Iterator[Callable[[Event], None]]:
         copied = time.monotonic()
         curves.flush()
         for path in Path(scratch).iterdir():
-            with storage.writing(folder.path(f"tensorboard/{path.name}")) as stream:
-                stream.write(path.read_bytes())
+            storage.write(folder.path(f"tensorboard/{path.name}"), path.read_bytes())
 
     def report(event: Event) -> None:
-        losses.append(event.loss)
         if bar.total is None:
             bar.total, bar.initial = event.steps, event.step
-        bar.set_postfix(epoch=event.epoch, loss=fmean(losses[-50:]), refresh=False)
+        if event.train:
+            losses.append(event.train["loss"])
+            bar.set_postfix(epoch=event.epoch, loss=fmean(losses[-50:]), refresh=False)
         bar.update(event.step - bar.n)
-        values = {f"dev/{name}": value for name, value in event.scores.items()}
-        for name, value in (values | {"train/loss": event.loss, "train/norm": event.norm}).items():
-            curves.add_scalar(name, value, event.step)
+        for group, values in {"train": event.train, "dev": event.scores}.items():
+            for name, value in values.items():
+                curves.add_scalar(f"{group}/{name}", value, event.step)
         if event.scores:
-            line = {"epoch": event.epoch, "loss": round(fmean(losses), 3), **event.scores}
-            bar.write(json.dumps(line), file=sys.stderr)
+            loss = {"loss": round(fmean(losses), 3)} if losses else {}
+            bar.write(json.dumps({"epoch": event.epoch, **loss, **event.scores}), file=sys.stderr)
             losses.clear()
+        if event.step == event.steps and event.best_epoch == 0:
+            bar.write("no epoch beat the starting model on dev, so it is kept", file=sys.stderr)
         if time.monotonic() - copied > _COPY_EVERY_SECONDS:
             copy()
             if bar.disable:  # a job's log gets whole lines

@@ -18,19 +18,20 @@ import ray
 from ray import serve
 
 from rstray.core.errors import RstrayError, UsageError
-from rstray.core.threads import core_count
-from rstray.distributed.cluster import connected
-from rstray.distributed.flow import model_resources
-from rstray.distributed.serving.gate import Gate
-from rstray.distributed.serving.orders import Order, Result, fulfil
+from rstray.distributed.cluster import connected, model_resources
+from rstray.distributed.serving.admission import Admission
+from rstray.distributed.serving.requests import ParseRequest, Result, process
 from rstray.distributed.serving.service import KEY_VARIABLE, LONG, Refusal, Service, is_loopback
 from rstray.inference.manifest import Manifest
 from rstray.loading import load, locate, portable
+from rstray.streams import core_count
 
 _NAME = "rstray"
-_UNBOUNDED = 100_000  # the gate limits the queue, so that Serve's own limits never hold one up
+_UNBOUNDED = 100_000  # admission limits the queue, so that Serve's own limits never hold one up
 _LONG_THREADS = 3
 _GRACE_SECONDS = 300
+# At Ray's usual niceness of 15, the proxy misses its start-up deadline on a busy machine.
+_RAY_VARIABLES = {"RAY_worker_niceness": "0"}
 _QUIET = {"enable_access_log": False, "log_level": "WARNING"}
 
 
@@ -42,24 +43,28 @@ class Replica:
         self._parser = load(**vars(service.runtime))
         self._short, self._long = ThreadPoolExecutor(1), ThreadPoolExecutor(_LONG_THREADS)
 
-    async def fulfil(self, order: Order) -> list[Result] | RstrayError:
-        if order.size <= LONG and not order.output:
-            result: list[Result] | RstrayError = await self._batched(order)
+    async def process(self, request: ParseRequest) -> list[Result] | RstrayError:
+        if request.size <= LONG and not request.output:
+            result: list[Result] | RstrayError = await self._batched(request)
             return result
-        return (await self._on(self._long, [order]))[0]
+        cancelled = threading.Event()
+        try:
+            return await asyncio.wrap_future(
+                self._long.submit(process, self._parser, request, cancelled)
+            )
+        finally:  # Serve cancels this call if its caller has gone
+            cancelled.set()
 
     async def ready(self) -> bool:
         return True
 
     # A batch is whatever came while the last one ran, so a lone request does not wait.
     @serve.batch(max_batch_size=8, batch_wait_timeout_s=0)
-    async def _batched(self, orders: list[Order]) -> list[list[Result] | RstrayError]:
-        return await self._on(self._short, orders)
+    async def _batched(self, requests: list[ParseRequest]) -> list[list[Result] | RstrayError]:
+        def run() -> list[list[Result] | RstrayError]:
+            return [process(self._parser, request) for request in requests]
 
-    async def _on(
-        self, pool: ThreadPoolExecutor, orders: list[Order]
-    ) -> list[list[Result] | RstrayError]:
-        return await asyncio.get_running_loop().run_in_executor(pool, fulfil, self._parser, orders)
+        return await asyncio.wrap_future(self._short.submit(run))
 
 
 class _Replicas:
@@ -68,10 +73,14 @@ class _Replicas:
     def __init__(self, handle: Any) -> None:
         self._handle = handle
 
-    async def fulfil(self, order: Order) -> list[Result]:
+    async def process(self, request: ParseRequest) -> list[Result]:
         for _ in range(2):  # once more if its replica dies; parsing twice does no harm
+            response = self._handle.process.remote(request)
             try:
-                result: list[Result] | RstrayError = await self._handle.fulfil.remote(order)
+                result: list[Result] | RstrayError = await response
+            except asyncio.CancelledError:
+                response.cancel()
+                raise
             except ray.exceptions.RayActorError:
                 continue
             if isinstance(result, RstrayError):
@@ -95,18 +104,18 @@ class _Replicas:
 class Ingress:
     def __init__(self, service: Service, manifest: Manifest, replicas: Any, private: bool) -> None:
         _listen_privately(private)
-        self._gate = Gate(service, os.environ.get(KEY_VARIABLE, ""))
+        self._admission = Admission(service, os.environ.get(KEY_VARIABLE, ""))
         self._manifest, self._replicas = manifest, _Replicas(replicas)
 
     def __serve_build_asgi_app__(self) -> Any:
         from rstray.distributed.serving.api import create_app
 
-        return create_app(self._gate, self._manifest, self._replicas)
+        return create_app(self._admission, self._manifest, self._replicas)
 
     async def drain(self) -> None:
         """Refuse new requests, and wait for those in flight."""
-        self._gate.closed = True
-        while self._gate.waiting.total():
+        self._admission.closed = True
+        while self._admission.waiting.total():
             await asyncio.sleep(0.05)
 
 
@@ -118,8 +127,10 @@ def build(args: Mapping[str, Any]) -> Any:
 def application(service: Service, *, embedded: bool) -> Any:
     service = replace(service, runtime=portable(service.runtime))
     manifest = Manifest.read(locate(service.runtime.model))
-    resources, room = model_resources(service.runtime)
-    service = replace(service, max_replicas=service.max_replicas or max(room, service.min_replicas))
+    resources, capacity = model_resources(service.runtime)
+    service = replace(
+        service, max_replicas=service.max_replicas or max(capacity, service.min_replicas)
+    )
     shared: dict[str, Any] = {
         "max_ongoing_requests": _UNBOUNDED,
         "graceful_shutdown_timeout_s": _GRACE_SECONDS,
@@ -158,12 +169,16 @@ def run(service: Service, say: Callable[[str], None]) -> None:
     most = service.max_replicas or max(service.min_replicas, core_count() // threads)
     service, stop = replace(service, max_replicas=most), threading.Event()
     logging.getLogger("ray.serve").disabled = True
-    with connected("local", cpus=threads * (most + service.job_workers)):
+    with connected("local", threads * (most + service.job_workers), _RAY_VARIABLES):
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stop.set())
         http = {"host": service.host, "port": service.port}
-        serve.start(http_options=http, logging_config=_QUIET)
-        ingress = serve.run(application(service, embedded=True), name=_NAME)
+        try:
+            serve.start(http_options=http, logging_config=_QUIET)
+            ingress = serve.run(application(service, embedded=True), name=_NAME)
+        except (TimeoutError, RuntimeError, ray.exceptions.RayError) as error:
+            reason = str(error).strip().rpartition("\n")[2]
+            raise RstrayError(f"Ray Serve did not start; is the machine busy? {reason}") from error
         host = f"[{service.host}]" if family == socket.AF_INET6 else service.host
         say(f"serving on http://{host}:{service.port}")
         stop.wait()

@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from rstray.core.document import Document, Edu, Failure
 from rstray.core.errors import DocumentError
-from rstray.core.tree import Node
-from rstray.core.views import Views
-from rstray.formats.writing import OUTPUT_FORMATS
+from rstray.core.record import FIELDS, LISTS, Failure
+from rstray.document import Document
+from rstray.formats.catalogue import OUTPUT_FORMATS
+from rstray.formats.reading import Reader
+from rstray.views import Views
 
 _STRICT = ConfigDict(extra="forbid")
 
@@ -30,6 +31,11 @@ class Stored(BaseModel):
     model_config = _STRICT
     input: str
     output: str | None = Field(None, description="without it, an object's tree is the answer")
+    encoding: str = Field("", description="default: by a BOM, else UTF-8 or Windows-1252")
+
+    @property
+    def reader(self) -> Reader:
+        return Reader(encoding=self.encoding)
 
 
 class _Options(BaseModel):
@@ -40,7 +46,10 @@ class _Options(BaseModel):
 
 def _list_of(row: Any) -> Any:
     """The JSON objects that named tuples become."""
-    columns: Any = {name: (kind, ...) for name, kind in row.__annotations__.items()}
+    columns: Any = {
+        name: (kind, row._field_defaults.get(name, ...))
+        for name, kind in row.__annotations__.items()
+    }
     return GenericAlias(list, create_model(row.__name__, __doc__=row.__doc__, **columns))
 
 
@@ -48,8 +57,9 @@ _VIEWS: Any = {
     field.name: (field.type, Field(field.default, description=field.metadata["help"]))
     for field in fields(Views)
 }
+_FIELDS: Any = FIELDS | {name: _list_of(row) for name, row in LISTS.items()}
 Options: Any = create_model("Options", __base__=_Options, **_VIEWS)
-Record: Any = create_model("Record", id=str, text=str, edus=_list_of(Edu), nodes=_list_of(Node))
+Record: Any = create_model("Record", **_FIELDS)
 
 
 def to_item(value: Any) -> Document | Failure:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from rstray.core.errors import RstrayError, UsageError
-from rstray.core.runtime import Runtime
-from rstray.core.settings import setting
+from rstray.inference.runtime import Runtime
+from rstray.settings import setting
 
 KEY_VARIABLE = "RSTRAY_API_KEY"
 LONG = 4000  # bytes or characters; a longer request is kept apart from the short ones
@@ -25,7 +25,8 @@ class Refusal(RstrayError):
 @dataclass(frozen=True, kw_only=True)
 class Service:
     runtime: Runtime = Runtime()
-    allow: Sequence[str] = ()
+    allow: Sequence[str] = ()  # prefixes that requests may read and write
+    allow_read: Sequence[str] = ()  # prefixes that they may only read
     host: str = setting("127.0.0.1", f"any other than loopback needs {KEY_VARIABLE}")
     port: int = setting(8000, "the port to listen on")
     min_replicas: int = setting(1, "model replicas when idle")
@@ -33,18 +34,20 @@ class Service:
     idle_seconds: int = setting(60, "how long a spare replica waits before it stops")
     queue: int = setting(32, "requests that may wait for each replica; a quarter as many long ones")
     max_body_mb: int = setting(8, "largest request body or S3 document")
+    upload_seconds: int = setting(30, "how long a request's body may take to arrive")
     job_workers: int = setting(1, "model actors of a background job")
 
     def __post_init__(self) -> None:
-        for name in ("min_replicas", "queue", "max_body_mb", "job_workers"):
+        for name in ("min_replicas", "queue", "max_body_mb", "upload_seconds", "job_workers"):
             if getattr(self, name) < 1:
                 raise UsageError(f"{name} must be at least 1")
         if self.max_replicas and self.max_replicas < self.min_replicas:
             raise UsageError("max_replicas must be at least min_replicas")
         if self.port not in range(1, 65536) or self.idle_seconds < 0:
             raise UsageError("port must be from 1 to 65535, and idle_seconds not negative")
-        if isinstance(self.allow, str) or not all(map(_is_plain, self.allow)):
-            raise UsageError(f"allow takes prefixes such as s3://bucket/prefix, not {self.allow}")
+        for prefixes in (self.allow, self.allow_read):
+            if isinstance(prefixes, str) or not all(map(_is_plain, prefixes)):
+                raise UsageError(f"allow takes prefixes such as s3://bucket/prefix, not {prefixes}")
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
@@ -60,13 +63,26 @@ class Service:
     def max_body(self) -> int:
         return self.max_body_mb << 20
 
-    def check_allowed(self, uri: str) -> None:
+    def check_readable(self, uri: str) -> None:
         if not _is_plain(uri):
             raise Refusal(403, f"{uri!r} is not a plain s3://bucket/key URI")
-        if not any(f"{uri}/".startswith(f"{prefix.rstrip('/')}/") for prefix in self.allow):
+        if not any(_is_under(uri, prefix) for prefix in [*self.allow, *self.allow_read]):
             raise Refusal(
                 403, f"{uri} is not under a prefix that the server was given with --allow"
             )
+
+    def check_writable(self, uri: str) -> None:
+        """Of nested prefixes, the innermost decides. An output may not hold a read-only one."""
+        self.check_readable(uri)
+        writable = [prefix for prefix in self.allow if _is_under(uri, prefix)]
+        for prefix in self.allow_read:
+            exempt = any(not _is_under(prefix, inner) for inner in writable)
+            if _is_under(prefix, uri) or (_is_under(uri, prefix) and not exempt):
+                raise Refusal(403, f"{prefix} is read-only")
+
+
+def _is_under(uri: str, prefix: str) -> bool:
+    return f"{uri}/".startswith(f"{prefix.rstrip('/')}/")
 
 
 def is_loopback(host: str) -> bool:

@@ -1,0 +1,1 @@
+"""What users do with a tree: search, sentences, chunks, summaries and scores."""

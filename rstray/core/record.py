@@ -1,0 +1,194 @@
+"""The record: a text, its EDUs and its tree. JSON, Parquet and HTTP take their shape from it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from itertools import takewhile
+from typing import Any, NamedTuple, Self, get_args
+
+from rstray.core import layout, tree
+from rstray.core.errors import DocumentError
+from rstray.core.inventory import Inventory
+from rstray.core.tree import Node
+
+
+class Edu(NamedTuple):
+    """An elementary discourse unit, as half-open offsets in code points."""
+
+    start: int
+    end: int
+
+
+class Token(NamedTuple):
+    """A token of a DISRPT file, kept so that it can be written back."""
+
+    start: int
+    end: int
+    columns: tuple[str, ...]  # the eight after its form
+    opens_sentence: bool = False
+    multiword: tuple[str, int] | None = None  # the form and length of one that starts here
+
+    @property
+    def tag(self) -> str:
+        """Its universal part of speech, or `_`."""
+        return self.columns[1]
+
+
+class Span(NamedTuple):
+    """A stretch of the text, with half-open offsets in code points."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """The data of a `Document`. The fields before `extra` are the ones that files hold."""
+
+    id: str = ""
+    text: str
+    edus: tuple[Edu, ...] = ()
+    nodes: tuple[Node, ...] = ()  # in pre-order
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the input's other columns
+    tokens: tuple[Token, ...] = field(default=(), repr=False, compare=False)
+    # Lists that a treebank sets inside a list of the same relation, which binary nodes cannot show.
+    nested: frozenset[tree.Extent] = field(default=frozenset(), repr=False, compare=False)
+    # The labels of the model that parsed it, or those that its file declares.
+    inventory: Inventory = field(default=Inventory(), repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise DocumentError(f"the text must be a string, not {type(self.text).__name__}")
+        nodes = tree.in_preorder(self.nodes)
+        object.__setattr__(self, "nodes", nodes)
+        if self.edus:
+            _check_edus(self.text, self.edus)
+        if nodes:
+            tree.check(nodes, len(self.edus))
+
+    @classmethod
+    def from_edus(cls, edus: Sequence[str], *, id: str = "", text: str | None = None) -> Self:
+        """Find the EDUs in `text`, which by default is the EDUs joined by spaces."""
+        if isinstance(edus, str) or not all(isinstance(edu, str) for edu in edus):
+            raise DocumentError("the EDUs must be a list of strings")
+        if text is None:
+            text = " ".join(edus)
+        found, position = [], 0
+        for number, edu in enumerate(map(str.strip, edus), 1):
+            if not edu:
+                raise DocumentError(f"EDU {number} is blank")
+            if (start := text.find(edu, position)) < 0:
+                raise DocumentError(f"EDU {number} is not in the text, or is out of order")
+            position = start + len(edu)
+            found.append(Edu(start, position))
+        return cls(id=id, text=text, edus=tuple(found))
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
+        try:
+            lists: dict[str, Any] = {
+                name: tuple(_row(kind, values) for values in record.get(name) or ())
+                for name, kind in LISTS.items()
+            }
+            extra = {key: value for key, value in record.items() if key not in FIELDS}
+            return cls(id=record.get("id", ""), text=record["text"], **lists, extra=extra)
+        except KeyError as error:
+            raise DocumentError(f"the record lacks the field {error}") from error
+        except TypeError as error:
+            raise DocumentError(
+                "`edus` and `nodes` must be lists of objects with whole-number offsets"
+            ) from error
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record, as JSON Lines, Parquet and HTTP hold it."""
+        lists = {name: [row._asdict() for row in getattr(self, name)] for name in LISTS}
+        return {"id": self.id, "text": self.text, **lists, **self.extra}
+
+    @property
+    def has_tree(self) -> bool:
+        """Whether the document is fully parsed. Blank text and a lone EDU need no nodes."""
+        return len(self.nodes) == len(self.edus) - 1 or not self.text.strip()
+
+    @property
+    def edu_texts(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.edus]
+
+    def span(self, start: int, end: int) -> Span:
+        """The text of the EDUs `[start, end)`."""
+        first, last = self.edus[start].start, self.edus[end - 1].end
+        return Span(first, last, self.text[first:last])
+
+    def openings(self) -> tuple[list[bool], list[bool]]:
+        """For each EDU, whether it opens a sentence and whether it opens a paragraph."""
+        return layout.openings(self.text, self.edus)
+
+    def require_tree(self) -> None:
+        if not self.has_tree:
+            raise DocumentError("it has no tree yet: parse it first")
+
+    def branches(self, *, nary: bool) -> list[tree.Branch]:
+        """The root, the nodes and the EDUs in pre-order; none without a tree."""
+        parsed = self.edus and self.has_tree
+        return list(tree.branches(self.nodes, nary=nary, nested=self.nested)) if parsed else []
+
+
+# The name and type of each stored field, and the row type of those that are lists.
+FIELDS: dict[str, Any] = {
+    each.name: each.type for each in takewhile(lambda each: each.name != "extra", fields(Record))
+}
+LISTS: dict[str, Any] = {name: get_args(kind)[0] for name, kind in FIELDS.items() if get_args(kind)}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Takes the place of a bad document in a stream, so that the rest go on."""
+
+    id: str
+    reason: str
+    source: str = ""
+    transient: bool = False  # whether another try may succeed, as after an error of the disk
+
+    def __str__(self) -> str:
+        return f"{self.source or self.id}: {self.reason}"
+
+
+def edus_from_starts(text: str, starts: Iterable[int]) -> tuple[Edu, ...]:
+    """Cut `text` at ascending offsets of non-space characters, the first of them included."""
+    cuts = [*starts, len(text)]
+    return tuple(
+        Edu(start, start + len(text[start:end].rstrip()))
+        for start, end in zip(cuts, cuts[1:], strict=False)
+    )
+
+
+def set_aside(columns: Mapping[str, Any], taken: Iterable[str]) -> dict[str, Any]:
+    """Rename the input's columns that clash with ours, so that none is lost."""
+    renamed = dict(columns)
+    for name in columns.keys() & taken:
+        free = f"input_{name}"
+        while free in renamed:
+            free = f"input_{free}"
+        renamed[free] = renamed.pop(name)
+    return renamed
+
+
+def _row(kind: Any, values: Mapping[str, Any]) -> Any:
+    optional = kind._field_defaults
+    return kind._make(
+        [values.get(name) if name in optional else values[name] for name in kind._fields]
+    )
+
+
+def _check_edus(text: str, edus: Sequence[Edu]) -> None:
+    position = 0
+    for number, (start, end) in enumerate(edus, 1):
+        if not position <= start < end <= len(text):
+            raise DocumentError(f"EDU {number} is empty, out of order or outside the text")
+        if text[start].isspace() or text[end - 1].isspace():
+            raise DocumentError(f"EDU {number} starts or ends on a space")
+        if text[position:start].strip():
+            raise DocumentError(f"the text before EDU {number} is in no EDU")
+        position = end
+    if text[position:].strip():
+        raise DocumentError("the text after the last EDU is in no EDU")

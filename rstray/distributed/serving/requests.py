@@ -1,0 +1,55 @@
+"""What a model replica does with a request. It needs no Ray."""
+
+import copy
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from rstray.core.errors import RstrayError
+from rstray.core.record import Failure
+from rstray.document import Item
+from rstray.formats.writing import Writer
+from rstray.inference.parser import Parser
+from rstray.views import Views
+
+Result = bytes | Failure
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParseRequest:
+    """One request's documents. Those that have EDUs keep them."""
+
+    items: Sequence[Item]
+    tree: bool
+    any_language: bool
+    views: Views
+    writer: Writer
+    input: str = ""  # the object that they came from, which is never replaced
+    output: str | None = None  # where to write them all; their results are then empty
+
+    @property
+    def size(self) -> int:
+        return sum(len(getattr(item, "text", "")) + 50 for item in self.items)
+
+
+def process(
+    parser: Parser, request: ParseRequest, cancelled: threading.Event | None = None
+) -> list[Result] | RstrayError:
+    """An error is returned and not raised, so that it touches no other request of a batch."""
+    parser = parser.cancellable(cancelled) if cancelled else copy.copy(parser)
+    if request.any_language:
+        parser.languages = ()
+    items = [
+        request.views.apply(item)
+        for keep_edus, run in groupby(request.items, lambda item: bool(getattr(item, "edus", ())))
+        for item in parser.attempt(run, tree=request.tree, keep_edus=keep_edus)
+    ]
+    try:
+        if not request.output:
+            return [i if isinstance(i, Failure) else request.writer.to_bytes(i) for i in items]
+        if documents := [item for item in items if not isinstance(item, Failure)]:
+            request.writer.to_location(documents, request.output, [request.input])
+        return [item if isinstance(item, Failure) else b"" for item in items]
+    except RstrayError as error:
+        return error

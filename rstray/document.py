@@ -1,0 +1,70 @@
+"""The one data type that users hold: the record, with what can be done with it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from rstray.analysis import chunks, search, sentences, summaries
+from rstray.analysis.search import Relation
+from rstray.core import tree
+from rstray.core.errors import UsageError
+from rstray.core.inventory import check_names
+from rstray.core.record import Failure, Record, Span
+from rstray.viewer import diagram, drawing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document(Record):
+    """A text, with EDUs once it is segmented and with nodes once it is parsed."""
+
+    def walk(self) -> Iterator[Relation]:
+        """Every node, parents first."""
+        return (Relation(self, node) for node in self.nodes)
+
+    def find(self, *names: str) -> list[Relation]:
+        """The nodes of these relations, or of these classes, such as `causal`.
+
+        A name that the document's inventory lacks raises `UsageError`.
+        """
+        relations, complete = search.known_relations(self)
+        if complete:
+            check_names(names, relations)
+        return search.matching(self, names)
+
+    def dependencies(self) -> list[tree.Dependency]:
+        """For each EDU, the EDU that it depends on."""
+        self.require_tree()
+        return tree.dependencies(self.nodes, self.nested) if self.edus else []
+
+    def sentences(self) -> Self:
+        """The same document with sentences for its units."""
+        return sentences.over_sentences(self)
+
+    def chunks(self, max_words: int) -> list[Span]:
+        """The whole text, cut at its weakest joints. Only an EDU over the limit is cut inside."""
+        self._require_tree_and(max_words)
+        return chunks.chunk(self, max_words)
+
+    def summary(self, max_words: int) -> str:
+        """The most salient whole sentences that fit, in the text's order, under their speakers."""
+        self._require_tree_and(max_words)
+        return summaries.summarise(self, max_words).text
+
+    def summary_spans(self, max_words: int) -> list[Span]:
+        """Where the summary's sentences and speakers' names are in the text."""
+        self._require_tree_and(max_words)
+        return summaries.summarise(self, max_words).spans
+
+    def _require_tree_and(self, limit: int) -> None:
+        if limit < 1:
+            raise UsageError(f"the number of words must be at least 1, not {limit}")
+        self.require_tree()
+
+    def __str__(self) -> str:
+        return drawing.draw(self)
+
+    def _repr_html_(self) -> str:
+        return diagram.notebook_view(self)
+
+
+Item = Document | Failure

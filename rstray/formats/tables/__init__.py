@@ -1,0 +1,1 @@
+"""Tables of many documents: JSON Lines, CSV and Parquet."""

@@ -1,0 +1,108 @@
+"""Parquet in and out. The columns that are carried through get one type for a whole output."""
+
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, BinaryIO, get_args, get_origin
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from rstray.core.errors import DocumentError
+from rstray.core.record import FIELDS
+from rstray.document import Document
+from rstray.formats.tables.rows import Columns, Rows, depth, to_json
+from rstray.formats.text import Content
+from rstray.streams import batches
+
+Types = dict[str, pa.DataType]
+
+_SCALARS = {str: pa.string(), int: pa.int32(), float: pa.float64()}
+_GROUP_CHARACTERS = 8 << 20
+_READABLE_DEPTH = 32  # Arrow writes deeper columns than it will read
+
+
+def arrow_schema() -> pa.Schema:
+    """The record's columns, as Parquet output has them."""
+    return pa.schema({name: _arrow_type(kind) for name, kind in FIELDS.items()})
+
+
+def _arrow_type(kind: Any) -> pa.DataType:
+    if get_origin(kind) is tuple:
+        return pa.list_(_arrow_type(get_args(kind)[0]))
+    if get_args(kind):  # it may be None, as any Arrow value may
+        return _arrow_type(get_args(kind)[0])
+    if kind in _SCALARS:
+        return _SCALARS[kind]
+    return pa.struct({name: _arrow_type(part) for name, part in kind.__annotations__.items()})
+
+
+def read(content: Content, columns: Columns) -> Rows:
+    try:
+        file = pq.ParquetFile(content.stream)
+        columns.require_text(file.schema_arrow.names)
+        # A row at a time: a small file can unpack into any number of huge ones.
+        parts = file.iter_batches(batch_size=1, use_threads=False)
+        yield from enumerate((row for part in parts for row in part.to_pylist()), 1)
+    except (pa.ArrowException, UnicodeDecodeError) as error:
+        raise DocumentError(f"not a readable Parquet file: {error}") from error
+
+
+def write(documents: Iterable[Document], stream: BinaryIO, types: Types | None) -> None:
+    """Without `types`, the documents wait on disk until all their columns have been seen."""
+    groups = batches(documents, _GROUP_CHARACTERS, 65536)
+    with tempfile.TemporaryFile() as spool:
+        if types is None:
+            types, count = {}, 0
+            for group in groups:
+                types = merge_types(types, column_types([document.extra for document in group]))
+                pickle.dump(group, spool)
+                count += 1
+            spool.seek(0)
+            groups = (pickle.load(spool) for _ in range(count))
+        schema = pa.schema([*arrow_schema(), *settled(types).items()])
+        with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
+            for group in groups:
+                records = [document.to_dict() for document in group]
+                arrays = [pa.array(_values(records, field), field.type) for field in schema]
+                writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+
+
+def column_types(rows: Sequence[Mapping[str, Any]]) -> Types:
+    """A column whose values have no one Parquet type is text, with JSON for what is not."""
+    types = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values, types[name] = [row.get(name) for row in rows], pa.string()
+        if depth(values) <= _READABLE_DEPTH:
+            with suppress(pa.ArrowException, OverflowError, TypeError):
+                array = pa.array(values)
+                if pa.types.is_nested(array.type):  # Parquet has no empty struct
+                    pq.write_table(pa.table([array[:0]], [name]), pa.BufferOutputStream())
+                types[name] = array.type
+    return types
+
+
+def merge_types(first: Types, second: Types) -> Types:
+    merged = first | second
+    for name in first.keys() & second.keys():
+        schemas = [pa.schema({name: types[name]}) for types in (first, second)]
+        try:
+            merged[name] = pa.unify_schemas(schemas, promote_options="permissive").types[0]
+        except pa.ArrowException:
+            merged[name] = pa.string()
+    return merged
+
+
+def settled(types: Types) -> Types:
+    """A column that has only held nulls is text, which can take whatever comes later."""
+    return {name: pa.string() if kind == pa.null() else kind for name, kind in types.items()}
+
+
+def _values(records: list[dict[str, Any]], field: pa.Field) -> Iterator[Any]:
+    values = (record.get(field.name) for record in records)
+    if field.type == pa.string():
+        return (v if v is None or isinstance(v, str) else to_json(v) for v in values)
+    if field.type == pa.float64():
+        return (v if v is None else float(v) for v in values)
+    return values

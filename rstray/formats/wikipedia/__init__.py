@@ -1,0 +1,1 @@
+"""MediaWiki dumps, and the prose in their articles."""

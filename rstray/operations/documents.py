@@ -1,0 +1,103 @@
+"""Parsing, segmenting and converting in one process: documents in, documents out."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from rstray import storage
+from rstray.core.errors import UsageError
+from rstray.core.record import Failure
+from rstray.document import Document, Item
+from rstray.formats.catalogue import FORMATS, Style
+from rstray.formats.reading import Reader
+from rstray.formats.sources import find_sources
+from rstray.formats.writing import Writer, choose_format
+from rstray.inference.runtime import Runtime
+from rstray.views import Views
+
+
+@dataclass(frozen=True, kw_only=True)
+class Conversion:
+    inputs: Sequence[str]
+    input_format: str | None = None
+    reader: Reader = Reader()
+    runtime: Runtime | None = Runtime()  # without one, the inputs' own trees are written
+    tree: bool = True
+    keep_edus: bool = False
+    views: Views = Views()
+    out: str | None = None  # by default, standard output
+    to: str | None = None
+    style: Style = Style()
+
+
+@dataclass
+class Counts:
+    written: int = 0
+    failed: int = 0
+
+
+def run(
+    job: Conversion,
+    say: Callable[[str], None] = lambda _: None,
+    report: Callable[[Item], None] = lambda _: None,
+) -> Counts:
+    """`report` sees each result before it is written. A run that only fails leaves no file."""
+    format = choose_format(job.out or "", job.to)
+    if FORMATS[format].needs_tree and not job.tree:
+        raise UsageError(f"{format} needs a tree: use `rstray parse`, or another format")
+    writer = Writer(format=format, style=replace(job.style, views=tuple(job.views.added)))
+    reader = replace(job.reader, annotated=job.keep_edus or not job.runtime)
+    is_output = writer.outputs_in(job.out) if job.out else lambda _: False
+    listing = find_sources(
+        job.inputs, job.input_format, annotated=reader.annotated, is_output=is_output
+    )
+    for names, kind in (listing.skipped, "of other formats"), (listing.outputs, "of the output"):
+        if names:
+            say(f"left out {len(names)} file(s) {kind}, such as {names[0]}")
+    if job.out:
+        storage.check_reachable(job.out)
+    reader.check_columns(listing.sources)
+    items = _analysed(job, chain(reader.read(listing.sources), listing.unfinished))
+    counts = Counts()
+
+    def successes() -> Iterator[Document]:
+        for item in items:
+            report(item := job.views.apply(_writable(item, format)))
+            if isinstance(item, Failure):
+                counts.failed += 1
+            else:
+                counts.written += 1
+                yield item
+
+    first = next(rest := successes(), None)
+    if first or not counts.failed:
+        documents = chain([first] if first else [], rest)
+        if job.out:
+            writer.to_location(documents, job.out, {s.file.location for s in listing.sources})
+        else:
+            writer.to_stream(documents, sys.stdout.buffer)
+    return counts
+
+
+def _analysed(job: Conversion, items: Iterable[Item]) -> Iterator[Item]:
+    if not job.runtime:
+        return job.views.checked(items)
+    from rstray.inference.parser import NO_TREES  # converting needs no NumPy
+    from rstray.loading import load
+
+    parser = load(**vars(job.runtime))
+    if job.tree and not parser.manifest.parses:
+        raise UsageError(NO_TREES)
+    job.views.check(parser.manifest.inventory.relations)
+    return parser.attempt(items, tree=job.tree, keep_edus=job.keep_edus)
+
+
+def _writable(item: Item, format: str) -> Item:
+    """What `convert` reads may lack what the output needs."""
+    if isinstance(item, Document) and item.text.strip():
+        if not item.edus:
+            return Failure(item.id, "it has no EDUs: parse or segment it first")
+        if FORMATS[format].needs_tree and not item.has_tree:
+            return Failure(item.id, f"it has no tree, which {format} needs: parse it first")
+    return item

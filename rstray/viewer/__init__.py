@@ -1,0 +1,1 @@
+"""Drawings of a tree, and the page's HTML, CSS and JavaScript."""
