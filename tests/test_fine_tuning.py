@@ -102,7 +102,8 @@ def test_accurate_s_base_is_pinned_and_counts_in_its_fingerprint():
     assert len(manifest.base.revision) == 40
     other = replace(manifest, base=replace(manifest.base, checksums={"model.safetensors": "0"}))
     assert other.fingerprint != manifest.fingerprint
-    unpinned = "97a660b0e792e2c415be392dccb7b6e0a7f6441afb41661611ec8a83e2c89103"  # which earlier runs have stored
+    # As earlier runs have stored it.
+    unpinned = "97a660b0e792e2c415be392dccb7b6e0a7f6441afb41661611ec8a83e2c89103"
     assert manifest.fingerprint_like(unpinned) == unpinned != manifest.fingerprint
 
 

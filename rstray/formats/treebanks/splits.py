@@ -1,6 +1,7 @@
 """Annotated documents for training and scoring, and their division into train, dev and test."""
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -59,11 +60,18 @@ def read_dev(inputs: Sequence[str], *, rst_dt: bool = False) -> list[Document]:
 
 
 def train_and_dev(
-    train_inputs: Sequence[str], dev_inputs: Sequence[str] = (), *, rst_dt: bool = False
+    train_inputs: Sequence[str],
+    dev_inputs: Sequence[str] = (),
+    *,
+    rst_dt: bool = False,
+    least_dev: int = 1,
 ) -> tuple[list[Document], list[Document]]:
-    """Dev is what is given, else the treebank's own, else a tenth of train."""
+    """Dev is what is given, else the treebank's own, else a tenth of train.
+
+    A small treebank gives up to a fifth, to reach `least_dev` documents.
+    """
     dev = read_dev(dev_inputs, rst_dt=rst_dt) if dev_inputs else None
-    return _divide(read_treebank(train_inputs, rst_dt=rst_dt), dev)
+    return _divide(read_treebank(train_inputs, rst_dt=rst_dt), dev, least_dev)
 
 
 def corpora(
@@ -98,13 +106,16 @@ def _by_corpus(inputs: Sequence[str]) -> dict[str, list[str]]:
     return groups
 
 
-def _divide(splits: Corpora, dev: list[Document] | None) -> tuple[list[Document], list[Document]]:
+def _divide(
+    splits: Corpora, dev: list[Document] | None, least_dev: int = 1
+) -> tuple[list[Document], list[Document]]:
     train = splits.get("train", []) + splits.get("", [])
     if not train and len(splits) == 1:  # one file, named outright
         train, splits = select(splits, None), {}
     if dev is None and not (dev := splits.get("dev", [])):
         train.sort(key=lambda document: hashlib.sha1(document.id.encode()).digest())
-        dev, train = train[: -(-len(train) // 10)], train[-(-len(train) // 10) :]
+        count = max(math.ceil(len(train) / 10), min(least_dev, len(train) // 5))
+        dev, train = train[:count], train[count:]
     if not train or not dev:
         raise UsageError("training needs at least one document to learn from and one to check on")
     return train, dev

@@ -12,22 +12,31 @@ from rstray.document import Document
 from rstray.inference.manifest import Kind
 from rstray.inference.tokens import edu_counts
 from rstray.training.folder import begun_with
-from rstray.training.loop import Run
+from rstray.training.loop import Run, Scores
 from rstray.training.recipes import ParserRecipe
 from rstray.training.sampler import Partition
 from rstray.training.tasks import setup
 from rstray.training.tasks.parsing import ParsingTask
 
+_TUNING_DEV = 3  # documents, which judge whether to keep the starting model
 _FITTED_DOCUMENTS = 40
 _RIDGE = 3.0  # pulls a new label's weights towards zero, so that one node teaches little
 
 
+class _TuningTask(ParsingTask):
+    def score(self) -> tuple[float, Scores]:
+        """On a few dev documents Full alone is mostly chance, so segmentation counts too."""
+        _, scores = super().score()
+        return scores["full_fine"] + scores["seg"], scores
+
+
 def parser_run(recipe: ParserRecipe) -> Run:
-    train, dev = setup.read_trees(recipe)
+    # A run from before this setting goes on as it began: its new labels replaced the model's.
+    earlier_release = "replace_labels" not in (begun_with(recipe.out) or ["replace_labels"])
+    tuning = bool(recipe.start) and not earlier_release
+    train, dev = setup.read_trees(recipe, _TUNING_DEV if tuning else 1)
     inventory = setup.inventory_of(train)
     manifest = replace(setup.describe(recipe, train, Kind.PARSER), inventory=inventory)
-    # The checkpoint of a run from before this setting has the treebank's labels, if any was new.
-    earlier_release = "replace_labels" not in (begun_with(recipe.out) or ["replace_labels"])
 
     def task(device: str) -> ParsingTask:
         model = setup.initial_parser(recipe, manifest)
@@ -38,14 +47,14 @@ def parser_run(recipe: ParserRecipe) -> Run:
         elif new:
             model.relabel(known.extended(inventory))
         setup.prepare(model.network, recipe, device)
-        task = ParsingTask(model, dev, recipe.optimisation)
+        task = (_TuningTask if tuning else ParsingTask)(model, dev, recipe.optimisation)
         if new:
             _fit_labels(task, train, list(map(model.manifest.inventory.labels.index, new)))
         return task
 
     documents = [*train, *dev]
     folder = setup.claim_parser(recipe, documents, replace_labels=recipe.replace_labels)
-    return Run(folder, recipe.resolved, task, lambda _: [Partition.of(train)], bool(recipe.start))
+    return Run(folder, recipe.resolved, task, lambda _: [Partition.of(train)], tuning)
 
 
 def _fit_labels(task: ParsingTask, train: Sequence[Document], rows: list[int]) -> None:

@@ -24,8 +24,8 @@ from rstray.training.folder import RunFolder
 from rstray.training.recipes import ParserRecipe, Recipe, Training
 
 
-def read_trees(recipe: ParserRecipe) -> tuple[list[Document], list[Document]]:
-    train, dev = train_and_dev(recipe.train, recipe.dev, rst_dt=recipe.rst_dt)
+def read_trees(recipe: ParserRecipe, least_dev: int = 1) -> tuple[list[Document], list[Document]]:
+    train, dev = train_and_dev(recipe.train, recipe.dev, rst_dt=recipe.rst_dt, least_dev=least_dev)
     return list(map(one_paragraph, train)) if recipe.no_paragraphs else train, dev
 
 
