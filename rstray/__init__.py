@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+from rstray.analysis.chunks import Chunk
 from rstray.analysis.search import Relation
+from rstray.core.blocks import Block
 from rstray.core.errors import DocumentError, ModelError, RstrayError, StorageError, UsageError
 from rstray.core.inventory import Inventory
 from rstray.core.record import Edu, Failure, Span
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Block",
+    "Chunk",
     "Dependency",
     "Document",
     "DocumentError",

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from rstray.analysis import chunks, search, sentences, summaries
+from rstray.analysis.chunks import Chunk
+from rstray.analysis.lengths import count_words, token_counter
 from rstray.analysis.search import Relation
 from rstray.core import tree
 from rstray.core.errors import UsageError
@@ -40,10 +42,14 @@ class Document(Record):
         """The same document with sentences for its units."""
         return sentences.over_sentences(self)
 
-    def chunks(self, max_words: int) -> list[Span]:
-        """The whole text, cut at its weakest joints. Only an EDU over the limit is cut inside."""
+    def chunks(self, max_words: int, *, tokenizer: str = "", overlap: int = 0) -> list[Chunk]:
+        """The whole text, cut where its blocks, its tree and its words join it least.
+
+        With a `tokenizer`, the limit and the `overlap` count its tokens.
+        """
         self._require_tree_and(max_words)
-        return chunks.chunk(self, max_words)
+        measure = token_counter(tokenizer) if tokenizer else count_words
+        return chunks.chunk(self, max_words, measure, overlap)
 
     def summary(self, max_words: int) -> str:
         """The most salient whole sentences that fit, in the text's order, under their speakers."""

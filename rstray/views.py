@@ -18,7 +18,7 @@ _MOST_HELD = 1000  # documents, while a name is in doubt: a small input is refus
 
 
 _EXAMPLE = Document(
-    text="A.\n\nB.", edus=(Edu(0, 2), Edu(4, 6)), nodes=(Node(0, 1, 2, "NS", "example", 1.0),)
+    text="# A\n\nB.", edus=(Edu(0, 3), Edu(5, 7)), nodes=(Node(0, 1, 2, "NS", "example", 1.0),)
 )
 
 
@@ -28,11 +28,19 @@ class Views:
     dependencies: bool = setting(False, "add each unit's head and relation")
     find: str = setting("", "add the nodes of these relations or classes, comma-separated, or all")
     chunks: int = setting(0, "add the text in chunks of at most this many words")
+    chunk_tokenizer: str = setting("", "count chunks in this model's tokens: a hub name or a path")
+    chunk_overlap: int = setting(0, "start each chunk with up to this much of the one before")
     summary: int = setting(0, "add a summary of at most this many words")
 
     def __post_init__(self) -> None:
         if min(self.chunks, self.summary) < 0:
             raise UsageError("chunks and summary take a positive number of words")
+        if (
+            self.chunk_tokenizer or self.chunk_overlap
+        ) and not 0 <= self.chunk_overlap < self.chunks:
+            raise UsageError(
+                "chunk_tokenizer and chunk_overlap need chunks, larger than the overlap"
+            )
 
     @property
     def names(self) -> list[str]:
@@ -45,7 +53,7 @@ class Views:
 
     def example(self) -> dict[str, Any]:
         """A value of each added field, from which Parquet gets its type."""
-        return replace(self, find=self.find and "all").fields(_EXAMPLE)
+        return replace(self, find=self.find and "all", summary=self.summary and 9).fields(_EXAMPLE)
 
     def check(self, relations: Iterable[str]) -> None:
         """Refuse to look for what is not among these."""
@@ -82,7 +90,12 @@ class Views:
                 )
             fields["relations"] = [_describe(relation) for relation in found]
         if self.chunks:
-            fields["chunks"] = [chunk._asdict() for chunk in document.chunks(self.chunks)]
+            fields["chunks"] = [
+                chunk._asdict() | {"headings": list(chunk.headings)}
+                for chunk in document.chunks(
+                    self.chunks, tokenizer=self.chunk_tokenizer, overlap=self.chunk_overlap
+                )
+            ]
         if self.summary:
             document.require_tree()
             summary = summaries.summarise(document, self.summary)

@@ -176,4 +176,4 @@ def test_the_job_entry_point_runs_under_ray_job_submit(s3, bucket, expected, tmp
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"10 documents in {out}, 0 failed" in done.stdout
     assert trees(out) == expected(source)
-    assert json.loads(rstray.storage.read(f"{out}/_manifest.json"))["format_version"] == 1
+    assert json.loads(rstray.storage.read(f"{out}/_manifest.json"))["format_version"] == 2

@@ -210,7 +210,7 @@ def test_views_are_options(cli, tmp_path):
     ("arguments", "cause"),
     [
         (["parse", "missing.txt"], "no such file"),
-        (["parse", "a.pdf"], "plain text"),
+        (["parse", "a.odt"], "plain text"),
         (["parse", "https://example.org/a.txt"], "only local paths"),
         (["parse", "a.txt", "--model", "nothing"], "no model"),
         (["parse", "a.txt", "--find", "becauses"], "no relation"),
@@ -227,7 +227,7 @@ def test_views_are_options(cli, tmp_path):
 def test_bad_usage_gets_one_line_and_status_2(cli, tmp_path, monkeypatch, arguments, cause):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("RSTRAY_API_KEY", raising=False)
-    for name in ("a.txt", "b.txt", "a.pdf"):
+    for name in ("a.txt", "b.txt", "a.odt"):
         (tmp_path / name).write_text("Hi")
     status, out, messages = cli(*arguments)
     assert (status, out, messages.count("\n")) == (2, "", 1)

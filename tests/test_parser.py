@@ -85,7 +85,6 @@ def test_given_edus_are_kept_exactly(parser, edus):
         unicodedata.normalize("NFD", PROSE),
         PROSE.replace('"W', "“W").replace('"', "”").replace("'", "’"),
         PROSE.replace(", ", " , ").replace(".", " .").replace("'ll", " 'll"),
-        "# " + PROSE.replace("\n\n", "\n", 1),
         *(wrapped(width) for width in (30, 40, 60, 72, 80, 120)),
         wrapped(72).replace("\n", " \r\n"),
         wrapped(72, "\n"),

@@ -16,6 +16,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 import requests
+from files import docx
 from support import (
     BIN,
     PROSE,
@@ -27,6 +28,7 @@ from support import (
     free_port,
     listening_addresses,
     ray_head,
+    read_as,
     render,
     running,
     wait_until,
@@ -112,6 +114,20 @@ def test_views_and_the_language_override(server):
     }
     assert "language" in server.post(body).json()["detail"]
     assert server.post(body, any_language=True).ok
+
+
+def test_files_and_markup(server, parser):
+    data, url = docx(("Heading 1", "Trip"), ("Normal", SENTENCE)), f"{server.url}/parse"
+    wanted = parser(read_as("docx", data, "")).to_dict()
+    assert requests.post(url, data, params={"from": "docx"}).json() == wanted
+    assert requests.post(url, files={"file": ("a.docx", data)}).json() == wanted | {"id": "a"}
+    page = f"<h1>Trip</h1><p>{SENTENCE}"
+    assert requests.post(url, page, headers={"Content-Type": "text/html"}).json() == wanted
+    assert server.post({"text": page}, **{"from": "html"}).json() == wanted
+    assert len(requests.post(url, files={"file": ("a.csv", "text\nOne\nTwo")}).json()) == 2
+    assert "PDF" in requests.post(url, b"Hi", params={"from": "pdf"}).json()["detail"]
+    assert requests.post(url, {"text": "Hi"}).status_code == 415
+    assert server.post({"text": "Hi"}, chunks=5, chunk_tokenizer="a/b").status_code == 403
 
 
 def test_the_model_describes_itself(server, parser):

@@ -9,6 +9,7 @@ from support import PROSE, ROOT, SENTENCE, STORY, documents, shape, write_lines
 
 import rstray
 from rstray.analysis import metrics
+from rstray.inference import decoding
 from rstray.inference.manifest import Manifest
 from rstray.loading import locate
 
@@ -199,7 +200,7 @@ def test_calibration_finds_a_known_overconfidence(monkeypatch):
     outcomes = [(0.9, n < 700) for n in range(1000)] + [(0.5, n < 300) for n in range(1000)]
     monkeypatch.setattr(metrics, "confidence_outcomes", lambda _: outcomes)
     fitted = calibration.calibrated(rstray.Inventory(), []).calibration
-    after = calibration.calibrate(np.array([0.9, 0.5]), fitted.slope, fitted.intercept)
+    after = decoding.calibrate(np.array([0.9, 0.5]), fitted.slope, fitted.intercept)
     assert after == pytest.approx([0.7, 0.3], abs=0.01)
 
 

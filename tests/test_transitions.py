@@ -1,4 +1,5 @@
 import itertools
+import random
 
 import numpy as np
 import pytest
@@ -76,3 +77,15 @@ def test_top_down_builds_every_tree():
         splits = {(start, end): split for start, split, end in tree}
         [built] = top_down(6, lambda spans, splits=splits: [splits[span] for span in spans])
         assert sorted(built) == sorted(tree)
+
+
+def test_with_given_subtrees_exactly_the_trees_that_have_them_can_be_built():
+    subtrees = [(1, 5), (1, 3), (5, 7)]
+    wanted = {
+        frozenset(tree)
+        for tree in all_trees(0, 7)
+        if set(subtrees) <= {(start, end) for start, _, end in tree}
+    }
+    coin = random.Random(0)
+    trees = shift_reduce(7, lambda stacks: [coin.random() < 0.5 for _ in stacks], 300, subtrees)
+    assert set(map(frozenset, trees)) == wanted

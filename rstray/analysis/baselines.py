@@ -17,4 +17,6 @@ def baseline(document: Record, name: str) -> Record:
     """Segment by one of `BASELINES`."""
     text = document.text
     starts = [len(text) - len(text.lstrip()), *(m.end() for m in BASELINES[name].finditer(text))]
-    return replace(document, edus=edus_from_starts(text, sorted(set(starts))), nodes=())
+    return replace(
+        document, edus=edus_from_starts(text, sorted(set(starts))), nodes=(), sentence_starts=()
+    )

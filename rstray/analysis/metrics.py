@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress, pairwise
 
 from rstray.core.errors import UsageError
 from rstray.core.inventory import coarse
@@ -41,6 +41,24 @@ def tally(pairs: Iterable[Pair]) -> Tally:
             raise UsageError(f"{gold.id}: the gold and the predicted text differ")
         result.add(_items(gold), _items(predicted or Record(text="")))
     return result
+
+
+def sentence_score(pairs: Iterable[Pair]) -> float | None:
+    """F1 on the starts of sentences, apart from a document's first; None if gold has none."""
+    result = Tally()
+    for gold, predicted in pairs:
+        if gold.sentence_starts:
+            result.add(_sentences(gold), _sentences(predicted or Record(text="")))
+    return result.scores().get("sentences")
+
+
+def _sentences(document: Record) -> Items:
+    starts = document.sentence_starts or [
+        edu.start for edu in compress(document.edus, document.sentence_openings())
+    ]
+    pieces = (document.text[start:end] for start, end in pairwise([0, *starts]))
+    offsets = accumulate(len("".join(piece.split())) for piece in pieces)
+    return {"sentences": {offset for offset in offsets if offset}}
 
 
 def confidence_outcomes(pairs: Iterable[Pair]) -> list[tuple[float, bool]]:

@@ -1,20 +1,19 @@
-"""Extractive summaries that say only what the text says.
+"""Extractive summaries: the passages that hold most of what a person's summary would."""
 
-A clause alone can reverse a sentence, so a summary is made of whole sentences. Each comes with what
-it depends on: its speaker's name, the rest of its quotation, and the lead-in of its list.
-"""
-
-import re
-from bisect import bisect_right
+import heapq
+from collections import Counter
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from rstray.core import layout, speakers, tree
-from rstray.core.blocks import Block
+from rstray.analysis import salience
+from rstray.analysis.lengths import count_words
+from rstray.analysis.passages import Passage, find_passages
+from rstray.core import tree
 from rstray.core.record import Record, Span
+from rstray.markup import without_marks
 
-# Without the other half, these leave a broken clause, or a claim that the text does not make.
-_INSEPARABLE = ("same-unit", "attribution-negative", "contingency-condition")
-_QUOTE_MARK = re.compile(r'(?<!\d)"|[“”«»„]')
+_LENGTH_POWER = 0.7  # a passage's gain is divided by this power of its length
+_PAIR_WEIGHT = 3.0
 
 
 class Summary(NamedTuple):
@@ -22,94 +21,89 @@ class Summary(NamedTuple):
     spans: list[Span]
 
 
-class _Passage(NamedTuple):
-    """One sentence, or several that cannot be parted."""
-
-    first: int  # its first EDU
-    span: Span
-    block: Block
-
-
 def summarise(record: Record, max_words: int) -> Summary:
+    """Passages are added greedily, by what they add for their length."""
     if not record.edus:
         return Summary("", [])
-    passages = _passages(record)
-    labels, lead_ins = _labels(record, passages), _lead_ins(passages)
-    ranks = _ranks(record, passages)
-    chosen: set[int] = set()
-    summary = Summary("", [])
-    for index in sorted(range(len(passages)), key=ranks.__getitem__):
-        wanted = {index, lead_ins.get(index, index)} - chosen
-        size = sum(len(passages[each].span.text.split()) for each in wanted)
-        if size + len(summary.text.split()) <= max_words:
-            longer = _spell(passages, labels, sorted(chosen | wanted))
-            if len(longer.text.split()) <= max_words:
-                chosen, summary = chosen | wanted, longer
-    return summary
+    passages = find_passages(record)
+    sentences = describe(record, passages)
+    odds, had = salience.log_odds(sentences), Counter[salience.Term]()
+    terms = [Counter(salience.terms(sentence.text)) for sentence in sentences]
+    sizes = [count_words(passage.text) for passage in passages]
+
+    def priority(index: int) -> tuple[float, int]:
+        gain = sum(
+            salience.chance(odds[term], had[term] + repeat) * (_PAIR_WEIGHT if term[1:] else 1)
+            for term, count in terms[index].items()
+            for repeat in range(count)
+        )
+        return -gain / sizes[index] ** _LENGTH_POWER, index
+
+    queue = sorted(priority(index) for index in _eligible(passages) if sizes[index] <= max_words)
+    chosen, used = set[int](), 0
+    while queue:
+        _, index = heapq.heappop(queue)
+        if used + sizes[index] > max_words:
+            continue
+        if queue and (current := priority(index)) > queue[0]:  # a gain only ever falls
+            heapq.heappush(queue, current)
+            continue
+        wanted = _with_lead_ins(passages, index) - chosen
+        # Only names can make the total differ from the sum.
+        total = used + sum(sizes[each] for each in wanted)
+        if passages[index].label:
+            total = count_words(_spell(passages, chosen | wanted).text)
+        if total <= max_words:
+            chosen, used = chosen | wanted, total
+            for each in wanted:
+                had.update(terms[each])
+    return _spell(passages, chosen)
 
 
-def _passages(record: Record) -> list[_Passage]:
-    blocks, opens = layout.find_blocks(record.text), record.openings()[0]
-    block_starts, joints = [block.start for block in blocks], tree.joints(record.nodes)
-    block_of = [blocks[bisect_right(block_starts, edu.start) - 1] for edu in record.edus]
-    starts, quoted = [0], False
-    for index, text in enumerate(record.edu_texts):
-        if index and block_of[index] != block_of[index - 1]:
-            starts.append(index)
-            quoted = False
-        elif index and opens[index] and not quoted and not text[0].islower():
-            node = joints[index].node
-            if node and node.relation.lower() not in _INSEPARABLE:
-                starts.append(index)
-        quoted ^= len(_QUOTE_MARK.findall(text)) % 2 == 1
-    ends = [*starts[1:], len(record.edus)]
-    return [_Passage(a, record.span(a, b), block_of[a]) for a, b in zip(starts, ends, strict=True)]
-
-
-def _labels(record: Record, passages: list[_Passage]) -> list[Span | None]:
-    """The name, with its colon, under which each passage stands."""
-    labels: list[Span | None] = []
-    for passage in passages:
-        block = passage.block
-        if found := speakers.label_at(record.text, block.start):
-            labels.append(Span(block.start, found[1], record.text[block.start : found[1]]))
-        else:
-            labels.append(labels[-1] if block.speaker and labels else None)
-    return labels
-
-
-def _lead_ins(passages: list[_Passage]) -> dict[int, int]:
-    """For each passage of a list, the one before the list that ends in a colon."""
-    found, lead_in = {}, None
+def describe(record: Record, passages: Sequence[Passage]) -> list[salience.Sentence]:
+    nodes = tree.over_units(record.nodes, [passage.first for passage in passages[1:]])
+    arcs, head_of = tree.dependencies(nodes), tree.heads(nodes)
+    satellites: dict[int, int] = {}
+    for unit in (head_of[branch.extent] for branch in tree.branches(nodes)):  # heads come first
+        head, _, multinuclear, _ = arcs[unit]
+        satellites.setdefault(unit, 0 if head is None else satellites[head] + (not multinuclear))
+    sentences = []
     for index, passage in enumerate(passages):
-        if passage.block.kind != "item":
-            lead_in = index if passage.span.text.endswith(":") else None
-        elif lead_in is not None:
-            found[index] = lead_in
+        opens, kind = passage.spans[0].start == passage.block.start, passage.block.kind
+        is_title = kind == "heading" or (opens and index < 2 and not passage.is_complete)
+        text = passage.text if passage.is_prose or kind == "heading" else ""
+        text = without_marks(text) if "](" in text else text  # a link's target is no word
+        sentences.append(salience.Sentence(text, satellites[index], opens, is_title))
+    return sentences
+
+
+def _eligible(passages: Sequence[Passage]) -> list[int]:
+    """Complete sentences and items; or any prose, in a text that mostly has no punctuation."""
+    prose = [index for index, passage in enumerate(passages) if passage.is_prose]
+    complete = [i for i in prose if passages[i].is_complete or passages[i].lead_in is not None]
+    words, all_words = (sum(len(passages[i].text) for i in own) for own in (complete, prose))
+    return complete if 4 * words >= all_words else prose
+
+
+def _with_lead_ins(passages: Sequence[Passage], index: int | None) -> set[int]:
+    found = set()
+    while index is not None:
+        found.add(index)
+        index = passages[index].lead_in
     return found
 
 
-def _ranks(record: Record, passages: list[_Passage]) -> list[tuple[int, int]]:
-    """How many satellites lie above each passage, and how high in the tree it is a head."""
-    nodes = tree.over_units(record.nodes, [passage.first for passage in passages[1:]])
-    arcs, head_of = tree.dependencies(nodes), tree.heads(nodes)
-    ranks: dict[int, tuple[int, int]] = {}
-    for branch in tree.branches(nodes):
-        if (unit := head_of[branch.extent]) not in ranks:
-            head, _, multinuclear, _ = arcs[unit]
-            ranks[unit] = 0 if head is None else ranks[head][0] + (not multinuclear), branch.depth
-    return [ranks[unit] for unit in range(len(passages))]
-
-
-def _spell(passages: list[_Passage], labels: list[Span | None], chosen: list[int]) -> Summary:
+def _spell(passages: Sequence[Passage], chosen: Collection[int]) -> Summary:
     spans: list[Span] = []
     text, current = "", None
-    for index in chosen:
-        span, label = passages[index].span, labels[index]
+    for passage in (passages[index] for index in sorted(chosen)):
+        label, words = passage.label, passage.text.split()
+        has_label = label and label.span and label.span.start == passage.spans[0].start
+        if label and label != current and not has_label:
+            words = label.text.split() + words
+            spans += [label.span] if label.span else []
         # A blank line ends the last speaker's turn where no new name does.
-        gap = "\n\n" if current and not label else " "
-        parts = [label, span] if label and label != current and label.start < span.start else [span]
-        text += gap + " ".join(word for part in parts for word in part.text.split())
-        spans += parts
+        text += ("\n\n" if current and not label else " ") + " ".join(words)
+        spans += passage.spans
         current = label
     return Summary(text.lstrip(), spans)

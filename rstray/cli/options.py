@@ -50,7 +50,10 @@ def filled(defaults: T, arguments: Namespace) -> T:
 def add_inputs(parser: ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="file, folder, glob, s3:// or -")
     parser.add_argument(
-        "--from", dest="input_format", choices=INPUT_FORMATS, help="default: by each file's suffix"
+        "--from",
+        dest="format",
+        choices=INPUT_FORMATS,
+        help="default: by each file's suffix; markup also applies to a table's text",
     )
     add_settings(parser, Reader())
 

@@ -54,6 +54,8 @@ def _table(report: dict[str, Any], *, trees: bool) -> str:
         f"Documents            {report['documents']:5}",
         f"Segmentation F1      {report['seg']:5.1f}",
     ]
+    if "sentences" in report:
+        lines.append(f"Sentences F1         {report['sentences']:5.1f}")
     for name in ("span", "nuclearity", "relation", "full") if trees else ():
         fine = report.get(f"{name}_fine")
         both = "" if fine is None else f" coarse {fine:5.1f} fine"

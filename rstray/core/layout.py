@@ -11,17 +11,23 @@ from rstray.core.blocks import Block
 # Zero-width characters and controls that editors leave behind. They are not spaces to Python.
 INVISIBLE = "\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff"
 
-_SENTENCE_END = re.compile(rf"""[.!?…。！？؟][\s"'”’»«“)\]」』）{INVISIBLE}]*$""")
+_SENTENCE_END = re.compile(rf"""[.!?…。！？؟][\s*_`"'”’»«“)\]」』）{INVISIBLE}]*$""")
 _SENTENCE_GAP = re.compile(
     r"""(?:(?<=(?:[^\W\d_A-Z]{3}|\s[a-z]{2}|..[^A-Za-z\s.])[.!?])|(?<=[.!?]["”)]))\s+(?=[^a-z\s])"""
 )
 _VISIBLE = re.compile(rf"[^\s{INVISIBLE}]")
 _HEADING = re.compile(r"(#{1,6})\s+\S")
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+\S")
+# A page number: alone, or beside a title and a wide gap.
+_RUNNING_HEAD = re.compile(
+    r"(?i)(?:page |- ?)?\d{1,4}(?: of \d{1,4}| ?-)?|\d{1,4}(?: {3}|\t)[^\n]{1,150}"
+    r"|[^\n]{1,150}(?: {3}|\t)(?:page )?\d{1,4}(?: of \d{1,4})?"
+)
 _MOST_ACCENTS = 256
 _UNSPACED_RUN = re.compile(rf"(?<![^\x00-\u02ff])[^\x00-\u02ff]{{{_MOST_ACCENTS},}}")
 _WRAP_WIDTHS = range(30, 161)
 _RAGGED = 0.8  # in a proportional font, a full line has this share of the longest one's characters
+_RAGGED_INSIDE = 0.6  # the same, for a line that neither opens its paragraph nor ends a sentence
 
 
 class _Line(NamedTuple):
@@ -50,26 +56,49 @@ def paragraph_starts(text: str) -> list[int]:
 
 def find_blocks(text: str) -> tuple[Block, ...]:
     """Plain text's paragraphs, of which some are marked as headings, list items or turns."""
-    starts = paragraph_starts(text)
-    visible = [_VISIBLE.search(text, start) for start in starts]
-    firsts = [found.start() if found else len(text) for found in visible]
-    names = [speakers.speaker_at(text, first) for first in firsts]
-    spoken, speaker, blocks = speakers.is_transcript(names), None, []
-    for start, first, limit, name in zip(starts, firsts, [*starts[1:], None], names, strict=False):
+    starts, blocks = paragraph_starts(text), list[Block]()
+    for start, limit in zip(starts, [*starts[1:], None], strict=False):
         end = start + len(text[start:limit].rstrip())
-        speaker = (name or speaker) if spoken else None
+        visible = _VISIBLE.search(text, start, end)
+        first = visible.start() if visible else start
         if heading := _HEADING.match(text, first, end):
-            speaker = None
             blocks.append(Block(start, end, "heading", level=len(heading[1])))
+        elif _ITEM.match(text, first, end):
+            blocks.append(Block(start, end, "item", level=1))
         else:
-            kind = "item" if _ITEM.match(text, first, end) else "turn" if speaker else "paragraph"
-            blocks.append(Block(start, end, kind, speaker=speaker))
-    return tuple(blocks)
+            blocks.append(Block(start, end, "paragraph"))
+    return speakers.with_turns(text, _across_pages(text, blocks))
 
 
-def openings(text: str, edus: Sequence[tuple[int, int]]) -> tuple[list[bool], list[bool]]:
+def _across_pages(text: str, blocks: list[Block]) -> list[Block]:
+    """Text from a PDF has running heads in mid-sentence. Each becomes an inset of its paragraph."""
+    joined: list[Block] = []
+    last = -1  # where the last paragraph is in `joined`
+    for before, block, after in zip([None, *blocks], blocks, [*blocks[1:], None], strict=False):
+        if joined and joined[-1].kind == "other" and joined[last].end < joined[-1].start:
+            joined[last] = joined[last]._replace(end=block.end)
+        elif before and after and _is_running_head(text, before, block, after):
+            joined.append(block._replace(kind="other"))
+        else:
+            last = len(joined)
+            joined.append(block)
+    return joined
+
+
+def _is_running_head(text: str, before: Block, block: Block, after: Block) -> bool:
+    if {before.kind, block.kind, after.kind} != {"paragraph"}:
+        return False
+    if not _RUNNING_HEAD.fullmatch(text, block.start, block.end):
+        return False
+    broken = text[before.start : before.end]
+    return "\n" in broken and (broken[-1].islower() or broken[-1] in ",-")
+
+
+def openings(
+    text: str, edus: Sequence[tuple[int, int]], blocks: Sequence[Block]
+) -> tuple[list[bool], list[bool]]:
     """For each EDU, whether it opens a sentence and whether it opens a paragraph."""
-    starts = set(paragraph_starts(text))
+    starts = {block.start for block in blocks}
     paragraphs = [start in starts for start, _ in edus]
     closed = [True, *(ends_sentence(text[max(start, end - 12) : end]) for start, end in edus)]
     return [a or b for a, b in zip(paragraphs, closed, strict=False)], paragraphs
@@ -133,9 +162,11 @@ def _wraps(line: _Line, following: _Line, opener: _Line, width: int | None, spac
         return False
     # Where no blank line marks paragraphs, a sentence end short of the margin is all there is.
     slack = _RAGGED if spaced or _is_open(line) else 1
+    if line is not opener and _is_open(line) and line.text[-1] != ":":
+        slack = _RAGGED_INSIDE
     full = width is not None and _needed(line, following) > slack * width
     if _ITEM.match(following.text):
         return full and line.text[-1] != ":" and _is_open(line) and not _ITEM.match(opener.text)
     return full or (
-        following.text[0].islower() and (line.text[-1].isalnum() or line.text[-1] == ",")
+        following.text[0].islower() and (line.text[-1].isalnum() or line.text[-1] in ",-")
     )

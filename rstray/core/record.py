@@ -1,11 +1,14 @@
 """The record: a text, its EDUs and its tree. JSON, Parquet and HTTP take their shape from it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import operator
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple, Self, get_args
 
 from rstray.core import layout, tree
+from rstray.core.blocks import Block, check_blocks, flatten
 from rstray.core.errors import DocumentError
 from rstray.core.inventory import Inventory
 from rstray.core.tree import Node
@@ -47,8 +50,10 @@ class Record:
 
     id: str = ""
     text: str
+    blocks: tuple[Block, ...] = ()
     edus: tuple[Edu, ...] = ()
     nodes: tuple[Node, ...] = ()  # in pre-order
+    sentence_starts: tuple[int, ...] = ()  # offsets
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the input's other columns
     tokens: tuple[Token, ...] = field(default=(), repr=False, compare=False)
     # Lists that a treebank sets inside a list of the same relation, which binary nodes cannot show.
@@ -61,6 +66,8 @@ class Record:
             raise DocumentError(f"the text must be a string, not {type(self.text).__name__}")
         nodes = tree.in_preorder(self.nodes)
         object.__setattr__(self, "nodes", nodes)
+        if self.blocks:
+            check_blocks(self.blocks, len(self.text))
         if self.edus:
             _check_edus(self.text, self.edus)
         if nodes:
@@ -97,12 +104,12 @@ class Record:
             raise DocumentError(f"the record lacks the field {error}") from error
         except TypeError as error:
             raise DocumentError(
-                "`edus` and `nodes` must be lists of objects with whole-number offsets"
+                "`blocks`, `edus` and `nodes` must be lists of objects with whole-number offsets"
             ) from error
 
     def to_dict(self) -> dict[str, Any]:
         """The record, as JSON Lines, Parquet and HTTP hold it."""
-        lists = {name: [row._asdict() for row in getattr(self, name)] for name in LISTS}
+        lists = {name: list(map(_spelt, getattr(self, name))) for name in LISTS}
         return {"id": self.id, "text": self.text, **lists, **self.extra}
 
     @property
@@ -120,8 +127,24 @@ class Record:
         return Span(first, last, self.text[first:last])
 
     def openings(self) -> tuple[list[bool], list[bool]]:
-        """For each EDU, whether it opens a sentence and whether it opens a paragraph."""
-        return layout.openings(self.text, self.edus)
+        """For each EDU, whether punctuation opens a sentence there, and whether a block starts."""
+        return layout.openings(self.text, self.edus, self.flat_blocks)
+
+    def sentence_openings(self) -> list[bool]:
+        """For each EDU, whether it opens a sentence: as recorded, or else by punctuation."""
+        if not self.sentence_starts:
+            cased = not self.text.islower()
+            return [
+                block or (stop and not (cased and self.text[edu.start].islower()))
+                for edu, stop, block in zip(self.edus, *self.openings(), strict=True)
+            ]
+        starts = {*self.sentence_starts, *(edu.start for edu in self.edus[:1])}
+        return [edu.start in starts for edu in self.edus]
+
+    @cached_property
+    def flat_blocks(self) -> Sequence[Block]:
+        """Blocks that do not nest and cover the text; by its layout, if it came with none."""
+        return flatten(self.text, self.blocks or layout.find_blocks(self.text))
 
     def require_tree(self) -> None:
         if not self.has_tree:
@@ -173,7 +196,22 @@ def set_aside(columns: Mapping[str, Any], taken: Iterable[str]) -> dict[str, Any
     return renamed
 
 
-def _row(kind: Any, values: Mapping[str, Any]) -> Any:
+def without_fields(record: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """A record in an earlier shape. Columns that were set aside get their own names back."""
+    back = {f"input_{name}": name for name in names}
+    return {back.get(key, key): value for key, value in record.items() if key not in names}
+
+
+def _spelt(row: Any) -> Any:
+    """Most of a block's fields are null in most formats, and are left out."""
+    if isinstance(row, Block):
+        return {name: value for name, value in row._asdict().items() if value is not None}
+    return row if isinstance(row, int) else row._asdict()
+
+
+def _row(kind: Any, values: Any) -> Any:
+    if kind is int:
+        return operator.index(values)
     optional = kind._field_defaults
     return kind._make(
         [values.get(name) if name in optional else values[name] for name in kind._fields]

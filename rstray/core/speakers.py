@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from rstray.core.blocks import Block
+
 _TIME = r"[\[(]?\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AaPp][Mm])?[\])]?"
 _WORD = r"[^\W\d_][\w.'’-]{0,24}"
 # "Chair:", "MR. OKAFOR:", "[00:12] Speaker 2:", "**Ann Lee (chair):**", "[doctor]" and "<ann>".
 LABEL = re.compile(
-    rf"(?:{_TIME} +(?:- )?)?(?:>> ?|[*_]{{1,2}})?(?:"
+    rf"\ufeff?(?:{_TIME} +(?:- )?)?(?:>> ?|[*_]{{1,2}})?(?:"
     rf"(?P<name>{_WORD}(?:,? (?:{_WORD}|\d{{1,3}})){{0,4}})[*_]{{0,2}}"
     rf"(?: {_TIME}| ?[(\[][^()\[\]\n]{{1,40}}[)\]])?[*_]{{0,2}} ?[:：][*_]{{0,2}}"
     rf"|[\[<](?P<tag>{_WORD}(?: {_WORD})?)[\]>]:?|(?P<role>[QA])\.)(?=\s+\S)"
@@ -37,7 +39,20 @@ def speaker_at(text: str, start: int) -> str | None:
     return label[0] if label and not _NO_SPEAKER.match(label[0]) else None
 
 
-def is_transcript(names: Sequence[str | None]) -> bool:
+def with_turns(text: str, blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """In a transcript, paragraphs are turns. A speaker goes on until the next name or heading."""
+    names = {b: speaker_at(text, b.start) for b in blocks if b.kind == "paragraph"}
+    if not _is_transcript(list(names.values())):
+        return tuple(blocks)
+    marked, speaker = [], None
+    for block in blocks:
+        speaker = None if block.kind == "heading" else names.get(block) or speaker
+        kind = "turn" if speaker and block in names else block.kind
+        marked.append(block._replace(kind=kind, speaker=block.speaker or speaker))
+    return tuple(marked)
+
+
+def _is_transcript(names: Sequence[str | None]) -> bool:
     """Whether paragraphs with these labels are turns: most have one, or a few names alternate."""
     named = [name for name in names if name]
     changes = sum(one != other for one, other in pairwise(named))

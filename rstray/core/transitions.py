@@ -5,7 +5,7 @@ Departure: a reduce carries no label. Nodes are labelled afterwards, in one batc
 
 from collections.abc import Callable, Iterable, Sequence
 
-from rstray.core.tree import Node
+from rstray.core.tree import Extent, Node
 
 Bracket = tuple[int, int, int]  # start, split and end, as EDU indices
 # The stack's EDU boundaries: [0, 2, 3] holds the subtrees [0, 2) and [2, 3), and EDU 3 is next.
@@ -13,17 +13,33 @@ Stack = list[int]
 Chooser = Callable[[list[Stack]], Iterable[bool]]
 
 
-def shift_reduce(edu_count: int, choose: Chooser, runs: int = 1) -> list[list[Bracket]]:
-    """Build `runs` trees in step. `choose` says which stacks reduce, where both moves are legal."""
+def shift_reduce(
+    edu_count: int, choose: Chooser, runs: int = 1, subtrees: Iterable[Extent] = ()
+) -> list[list[Bracket]]:
+    """Build `runs` trees in step. `choose` says which stacks reduce, where both moves are legal.
+
+    Each of `subtrees`, which must not cross each other, becomes a node of every tree.
+    """
+    # For each boundary: how far the subtrees reach that start there, and that end there.
+    last_end, first_start = [0] * (edu_count + 1), [edu_count] * (edu_count + 1)
+    for start, end in [*subtrees, (0, edu_count)]:
+        last_end[start], first_start[end] = max(last_end[start], end), min(first_start[end], start)
     stacks = [[0] for _ in range(runs)]
     trees: list[list[Bracket]] = [[] for _ in range(runs)]
     for _ in range(2 * edu_count - 1):
-        free = [stack for stack in stacks if len(stack) > 2 and stack[-1] < edu_count]
-        choices = iter(choose(free) if free else ())
+        free = []
         for stack, tree in zip(stacks, trees, strict=True):
-            if stack[-1] == edu_count or (len(stack) > 2 and next(choices)):
-                split = stack.pop(-2)
-                tree.append((stack[-2], split, stack[-1]))
+            front = stack[-1]
+            if len(stack) < 3 or last_end[stack[-2]] > front:
+                stack.append(front + 1)
+            elif first_start[front] < stack[-2]:
+                tree.append((stack[-3], stack.pop(-2), front))
+            else:
+                free.append((stack, tree))
+        choices = choose([stack for stack, _ in free]) if free else ()
+        for (stack, tree), reduces in zip(free, choices, strict=True):
+            if reduces:
+                tree.append((stack[-3], stack.pop(-2), stack[-1]))
             else:
                 stack.append(stack[-1] + 1)
     return trees

@@ -105,7 +105,7 @@ def check(job: Job) -> Manifest:
 
 def _list(job: Job) -> Listing:
     listing = find_sources(
-        job.inputs, job.input_format, annotated=job.keep_edus, is_output=files_of_run(job.out)
+        job.inputs, job.reader.format, annotated=job.keep_edus, is_output=files_of_run(job.out)
     )
     listing.require_finished()
     if any(storage.is_pipe(s.file) or s.file.location.startswith("/dev/") for s in listing.sources):

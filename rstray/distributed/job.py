@@ -18,7 +18,6 @@ class Job:
     inputs: Sequence[str]
     out: str
     to: str = BULK_FORMATS[0]
-    input_format: str | None = None
     reader: Reader = Reader()
     runtime: Runtime = Runtime()
     views: Views = Views()
@@ -38,17 +37,22 @@ class Job:
             )
 
     def identity(self) -> dict[str, Any]:
-        """The settings that change the output, apart from the model."""
+        """The settings that change the output, apart from the model.
+
+        One that an earlier release lacked is None at its default, as it is in that one's manifests.
+        """
         return {
             "to": self.to,
-            "from": self.input_format,
+            "from": self.reader.format,
             "keep_edus": self.keep_edus,
             "segment_only": self.segment_only,
             "any_language": self.runtime.any_language,
-            "corpus": self.runtime.corpus or None,  # as in a manifest from before the setting
+            "corpus": self.runtime.corpus or None,
             "encoding": self.reader.encoding or None,
             **asdict(self.reader.columns),
             **asdict(self.views),
+            "chunk_tokenizer": self.views.chunk_tokenizer or None,
+            "chunk_overlap": self.views.chunk_overlap or None,
         }
 
 

@@ -1,11 +1,13 @@
 """The one table of formats: each one's suffixes, reader and writer."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 from typing import Any, BinaryIO
 
+from rstray.core.record import without_fields
 from rstray.document import Document
+from rstray.formats.documents import plain
 from rstray.formats.tables.rows import Columns, Rows, to_json
 from rstray.formats.text import Content
 from rstray.viewer import diagram, drawing
@@ -17,6 +19,7 @@ class Style:
 
     nary: bool | None = None  # by default, rs3 has lists as they were read, and dis is binary
     types: dict[str, Any] | None = None  # of Parquet's carried columns, if known beforehand
+    without: tuple[str, ...] = ()  # the record's fields that are left out
     width: int = 100  # of a drawn tree
     views: tuple[str, ...] = ()  # the fields that options have added to each record
 
@@ -27,6 +30,7 @@ class Format:
     # A format is read into documents or, if it is a table, into rows.
     read: Callable[[Content], Iterable[Document]] | None = None
     read_rows: Callable[[Content, Columns], Rows] | None = None
+    read_string: Callable[[str], Document] | None = None  # if a table's cell can hold it
     # It is written a document at a time or, if it is binary, all at once.
     render: Callable[[Document, Style], str] | None = None
     write: Callable[[Iterable[Document], BinaryIO, Style], None] | None = None
@@ -43,18 +47,61 @@ def _lazy(name: str) -> Callable[..., Any]:
     return lambda *args, **options: resolve_name(f"rstray.formats.{name}")(*args, **options)
 
 
+def _one(read: Callable[[Content], Document]) -> Callable[[Content], list[Document]]:
+    return lambda content: [replace(read(content), id=content.id)]
+
+
+def _markup(suffixes: tuple[str, ...], module: str, *, media_type: str) -> Format:
+    read = _lazy(f"documents.{module}:read")
+    return Format(
+        suffixes=suffixes,
+        read=_one(lambda content: read(content.text())),
+        read_string=read,
+        media_type=media_type,
+    )
+
+
+def _binary(name: str, media_type: str) -> Format:
+    read = _one(lambda content: _lazy(f"documents.{name}:read")(content.data()))
+    return Format(suffixes=(name,), read=read, media_type=media_type)
+
+
+def _subtitles(name: str, media_type: str) -> Format:
+    read = _one(lambda content: _lazy("documents.subtitles:read")(content.text(), name))
+    return Format(suffixes=(name,), read=read, media_type=media_type)
+
+
 FORMATS = {
     "text": Format(
-        suffixes=("txt", "text", "md", "markdown"),
-        read=lambda content: [Document(id=content.id, text=content.text())],
+        suffixes=("txt", "text"),
+        read=_one(lambda content: plain.read(content.text())),
         render=lambda document, style: drawing.report(document, style.width, style.views),
         writes_many=True,
         holds_views=True,
     ),
+    "markdown": _markup(("md", "markdown", "mdx"), "markdown", media_type="text/markdown"),
+    "rst": _markup(("rst",), "rst", media_type="text/x-rst"),
+    "html": replace(
+        _markup(("html", "htm", "xhtml"), "html", media_type="text/html"),
+        read=_one(lambda content: _lazy("documents.html:read")(content.markup(html=True))),
+        render=lambda document, _: diagram.page(document),
+    ),
+    "pdf": _binary("pdf", "application/pdf"),
+    "docx": _binary(
+        "docx", "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+    ),
+    "epub": _binary("epub", "application/epub+zip"),
+    "eml": Format(
+        suffixes=("eml",),
+        read=_one(lambda content: _lazy("documents.mail:read")(content.data(), content.encoding)),
+        media_type="message/rfc822",
+    ),
+    "srt": _subtitles("srt", "application/x-subrip"),
+    "vtt": _subtitles("vtt", "text/vtt"),
     "jsonl": Format(
         suffixes=("jsonl", "json", "ndjson"),
         read_rows=_lazy("tables.jsonl:read"),
-        render=lambda document, _: to_json(document.to_dict()) + "\n",
+        render=lambda d, style: to_json(without_fields(d.to_dict(), style.without)) + "\n",
         reads_many=True,
         writes_many=True,
         annotated=True,
@@ -65,7 +112,7 @@ FORMATS = {
         suffixes=("parquet",),
         read_rows=_lazy("tables.parquet:read"),
         write=lambda documents, stream, style: _lazy("tables.parquet:write")(
-            documents, stream, style.types
+            documents, stream, style.types, style.without
         ),
         reads_many=True,
         writes_many=True,
@@ -74,7 +121,10 @@ FORMATS = {
         media_type="application/vnd.apache.parquet",
     ),
     "csv": Format(
-        suffixes=("csv", "tsv"), read_rows=_lazy("tables.delimited:read"), reads_many=True
+        suffixes=("csv", "tsv"),
+        read_rows=_lazy("tables.delimited:read"),
+        reads_many=True,
+        media_type="text/csv",
     ),
     "rs3": Format(
         suffixes=("rs3", "rs4"),
@@ -112,11 +162,6 @@ FORMATS = {
         reads_many=True,
         writes_many=True,
         annotated=True,
-    ),
-    "html": Format(
-        suffixes=("html", "htm"),
-        render=lambda document, _: diagram.page(document),
-        media_type="text/html",
     ),
     "svg": Format(
         suffixes=("svg",),

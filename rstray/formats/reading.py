@@ -10,13 +10,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import chain, groupby, islice
+from typing import BinaryIO
 
 from rstray import storage
 from rstray.core.errors import DocumentError, UsageError
 from rstray.core.record import Failure
 from rstray.document import Document, Item
-from rstray.formats.catalogue import FORMATS
-from rstray.formats.sources import DECOMPRESSORS, Source, find_sources, printable_name, split_name
+from rstray.formats.catalogue import FORMATS, INPUT_FORMATS
+from rstray.formats.sources import (
+    DECOMPRESSORS,
+    Source,
+    find_sources,
+    format_of,
+    printable_name,
+    split_name,
+)
 from rstray.formats.tables.jsonl import starts_json_lines
 from rstray.formats.tables.rows import NO_COLUMN, Columns, Rows
 from rstray.formats.text import Content, check_encoding, read_bytes
@@ -32,14 +40,15 @@ def read(
     text_field: str = Columns.text_field,
     id_field: str = Columns.id_field,
     encoding: str = "",
+    format: str | None = None,
 ) -> Iterator[Document]:
     """The documents in files, folders, globs or `s3://` URIs, with any EDUs and trees they have.
 
     A bad document raises `DocumentError`. So does an unfinished bulk folder, after what it has.
     """
-    listing = find_sources([os.fspath(location) for location in inputs])
     columns = Columns(text_field=text_field, id_field=id_field)
-    reader = Reader(columns=columns, encoding=encoding, annotated=True)
+    reader = Reader(columns=columns, encoding=encoding, format=format, annotated=True)
+    listing = find_sources([os.fspath(location) for location in inputs], format)
     return strictly(chain(reader.read(listing.sources), listing.unfinished))
 
 
@@ -54,10 +63,13 @@ def strictly(items: Iterable[Item]) -> Iterator[Document]:
 class Reader:
     columns: Columns = Columns()
     encoding: str = setting("", "of text files (default: by a BOM, else UTF-8 or Windows-1252)")
+    format: str | None = None  # if the user has named one; markup applies to a table's text too
     annotated: bool = False  # whether a table's EDUs and nodes are read too
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
+        if self.format not in (None, *INPUT_FORMATS):
+            raise UsageError(f"unknown format {self.format!r}: use {', '.join(INPUT_FORMATS)}")
 
     def read(self, sources: Iterable[Source]) -> Iterator[Item]:
         """A bad document, or the unreadable rest of a file, comes as a `Failure`."""
@@ -84,18 +96,38 @@ class Reader:
         if first and all(isinstance(item, Failure) and NO_COLUMN in item.reason for item in first):
             raise UsageError(str(first[0]))
 
-    def _read_file(self, source: Source) -> Iterator[Item]:
+    def read_data(self, data: bytes, name: str) -> Iterator[Item]:
+        """The documents of a file that is in memory."""
+        file = storage.File(name, name, len(data), "")
+        source = Source(
+            file, format_of(name, self.format) or self.format or "", split_name(name)[0]
+        )
+        return self._read_file(source, io.BytesIO(data))
+
+    def with_markup(self, item: Item) -> Item:
+        """A row's text, read as the markup that the user has named, if any."""
+        read = FORMATS[self.format].read_string if self.format else None
+        if not read or isinstance(item, Failure) or item.edus:
+            return item
+        try:
+            return replace(read(item.text), id=item.id, extra=item.extra)
+        except DocumentError as error:
+            return Failure(item.id, str(error))
+
+    def _read_file(self, source: Source, stream: BinaryIO | None = None) -> Iterator[Item]:
         file, name, id = source
         try:
             with ExitStack() as stack:
-                stream = sys.stdin.buffer
-                if file.location != "-":
-                    stream = stack.enter_context(storage.reading(file))
-                if file.location == "-" or not stream.seekable():
+                if file.location == "-":
+                    stream = stream or io.BytesIO(read_bytes(sys.stdin.buffer))
+                stream = stream or stack.enter_context(storage.reading(file))
+                if not stream.seekable():
                     stream = io.BytesIO(read_bytes(stream))
                 if decompress := DECOMPRESSORS.get(split_name(file.name)[2]):
                     stream = stack.enter_context(decompress(stream))
-                format = FORMATS[name or ("jsonl" if starts_json_lines(stream) else "text")]
+                format = FORMATS[
+                    name or ("jsonl" if starts_json_lines(stream) else self.format or "text")
+                ]
                 content = Content(stream, id, self.encoding)
                 if format.read_rows:
                     yield from self._documents(format.read_rows(content, self.columns), source)
@@ -120,6 +152,6 @@ class Reader:
             try:
                 if isinstance(row, DocumentError):
                     raise row
-                yield self.columns.document(row, id, annotated=self.annotated)
+                yield self.with_markup(self.columns.document(row, id, annotated=self.annotated))
             except DocumentError as error:
                 yield Failure(id, str(error), f"{printable_name(source.file.location)}:{number}")

@@ -18,8 +18,8 @@ from rstray.streams import batches
 
 SPLITS = "splits.tsv"
 DECOMPRESSORS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
-_NOT_TEXT = {"pdf", "doc", "docx", "odt", "rtf", "xls", "xlsx", "ods", "epub", "zip", "tar", "zst"}
-_NOT_TEXT |= {"png", "jpg", "jpeg", "html", "htm", "xml", "svg"}
+_NOT_TEXT = {"doc", "odt", "rtf", "xls", "xlsx", "ods", "ppt", "pptx", "zip", "tar", "zst", "xml"}
+_NOT_TEXT |= {"png", "jpg", "jpeg", "svg"}
 _OURS = (bulk_folder.MANIFEST, bulk_folder.FAILED, bulk_folder.PLANS, bulk_folder.STAGING, SPLITS)
 # What Spark, Hadoop and Word keep beside their data.
 _THEIRS = r"_SUCCESS|_temporary|_(?:common_|spark_)?metadata|_(?:started|committed)_\w+|~\$[^/]*"
@@ -59,30 +59,29 @@ def find_sources(
 ) -> Listing:
     """The files to read, each once. With `annotated`, folders give only those that can have EDUs.
 
-    A folder's files for which `is_output` holds are left out, unless it has no others.
+    Files in subfolders for which `is_output` holds are left out. A folder's own are always input.
     """
     formats = [name for name in INPUT_FORMATS if FORMATS[name].annotated or not annotated]
     found: dict[str, tuple[storage.File, str]] = {}
     listing = Listing([], [], [], [])
     for pattern in inputs:
         if pattern == "-":
-            found["-"] = storage.File("-", "stdin", 0, ""), format or ""
+            found["-"] = storage.File("-", "stdin", 0, ""), format_of("", format)
             continue
         files, named = storage.find(pattern)
         if named:
-            if (suffix := split_name(files[0].name)[1]) in _NOT_TEXT and not format:
-                raise UsageError(f"{pattern}: cannot read .{suffix} files: save it as plain text")
-            found[files[0].location] = files[0], format or BY_SUFFIX.get(suffix, "")
+            refuse_unreadable(files[0], format)
+            found[files[0].location] = files[0], format_of(files[0].name, format)
             continue
-        if others := [file for file in files if not is_output(file.location)]:
-            listing.outputs.extend(file.name for file in files if is_output(file.location))
-            files = others
+        outputs = {file for file in files if "/" in file.name and is_output(file.location)}
+        listing.outputs.extend(sorted(file.name for file in outputs))
+        files = [file for file in files if file not in outputs]
         listing.unfinished.extend(unfinished := list(_unfinished(files)))
         usable = 0
         for file in files:
             if _NOT_DOCUMENTS.search(file.name):
                 continue
-            kind = format or BY_SUFFIX.get(split_name(file.name)[1], "")
+            kind = format_of(file.name, format) or format
             if kind in formats and not storage.is_pipe(file):
                 found.setdefault(file.location, (file, kind))
                 usable += 1
@@ -93,6 +92,23 @@ def find_sources(
     ids = _unique_ids([file for file, _ in found.values()])
     listing.sources.extend(Source(*pair, id) for pair, id in zip(found.values(), ids, strict=True))
     return listing
+
+
+def format_of(name: str, given: str | None) -> str:
+    """A file's format, or nothing if only its content can tell.
+
+    Where markup is given for a table, it is that of the table's text column.
+    """
+    own = BY_SUFFIX.get(split_name(name)[1], "")
+    if given and FORMATS[given].read_string and (not own or FORMATS[own].read_rows):
+        return own
+    return given or own
+
+
+def refuse_unreadable(file: storage.File, given: str | None) -> None:
+    if (suffix := split_name(file.name)[1]) in _NOT_TEXT and not given:
+        name = printable_name(file.name)
+        raise UsageError(f"{name}: cannot read .{suffix} files: save it as DOCX, CSV or plain text")
 
 
 def all_sources(inputs: Sequence[str], *, annotated: bool = False) -> list[Source]:

@@ -105,9 +105,9 @@ def _legacy_text(data: bytes, declared: str | None) -> str:
     import ftfy
     from bs4.dammit import UnicodeDammit
 
-    text = data.decode("sloppy-windows-1252")
-    if declared and declared.lower() not in ("utf-8", "utf-16", "iso-8859-1"):
+    if declared and declared.lower() not in ("utf-8", "utf-16", "iso-8859-1", "us-ascii"):
         return UnicodeDammit(data, [declared]).unicode_markup or ""
+    text = data.decode("sloppy-windows-1252")
     guess = chardet.detect(data, include_encodings=_LEGACY.split())
     sure = guess["encoding"] and guess["confidence"] > _LEAST_CONFIDENCE
     other = data.decode(guess["encoding"] or "", "replace") if sure else text

@@ -2,18 +2,30 @@
 
 import re
 import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rstray.core.layout import INVISIBLE, compose, paragraph_starts
+from rstray.core.blocks import VERBATIM, Block, flatten, insets
+from rstray.core.layout import INVISIBLE, compose
+from rstray.markup import inline_marks
 
 Ints = NDArray[np.int64]
 
 _INVISIBLE = re.compile(f"[{INVISIBLE}]")
-_MARKUP = re.compile(rf"[{INVISIBLE}]*(?:#{{1,6}}|[-*+•])[^\S\r\n]+(?=[^\s{INVISIBLE}])")
+# A URL, a path, an address or a dotted name.
+_NAME = re.compile(
+    r"(?:(?<![a-zA-Z])[a-zA-Z]{2,8}://|www\.)[!#-;=?-~]*[\w/=]"
+    r"|(?<![\w~-])[\w~-]*+(?:(?:[.@]|:?[/\\]{1,2}\.?)[\w~-]++)+",
+    re.ASCII,
+)
+_NAME_HINT = re.compile(r"[./\\@]\w", re.ASCII)
+_BROKEN_WORD = re.compile(r"-(?<=[a-z]-)(\r?\n[ \t]*)(?=[a-z])")
+_STAND_IN = "\u2026"  # is all that the model sees of code or a table
+_NON_SPACE = re.compile(r"\S")
 _HAN = "\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef"
 # Spaces that only pre-tokenised text has, as treebanks often are.
 _LOOSE = re.compile(
@@ -31,7 +43,7 @@ class Kind:
     SPACE = 1
     HIDDEN = 2
     LETTER = 4  # or digit, in a script that spaces its words
-    BOUND = 8  # an accent or joiner, which belongs to the character before it
+    BOUND = 8  # it belongs to the character before it, as an accent or the rest of a URL does
     UPPER = 16
     STOP = 32
     PAUSE = 64
@@ -47,18 +59,33 @@ class CleanText:
     paragraphs: Ints  # the paragraphs' offsets in the user's text
 
 
-def clean(text: str) -> CleanText:
-    paragraphs = paragraph_starts(text)
+def clean(text: str, blocks: Sequence[Block]) -> CleanText:
+    """Marks are hidden, and so are insets. A block that is not prose becomes one character."""
+    flat = flatten(text, blocks)
+    paragraphs = [block.start for block in flat]
     composed, source = _compose(text)
     codes = np.frombuffer(composed.encode("utf-32-le", "surrogatepass"), "<u4")
     distinct, index = np.unique(codes, return_inverse=True)
     table = np.array([_describe(code) for code in distinct.tolist()], np.int64).reshape(-1, 2)
     codes, kinds = table[index].T
 
+    def within(extents: Sequence[tuple[int, int]]) -> Iterator[slice]:
+        edges = np.searchsorted(source, np.array(extents, np.int64).reshape(-1, 2)).tolist()
+        return (slice(start, end) for start, end in edges)
+
+    hidden, whole = inline_marks(text, [b for b in flat if b.kind not in VERBATIM])
+    hidden += [(block.start, block.end) for block in insets(blocks)]
+    hidden += [found.span(1) for found in _BROKEN_WORD.finditer(text)]
+    if _NAME_HINT.search(text):
+        whole += [found.span() for found in _NAME.finditer(text)]
+    for part in within([(start + 1, end) for start, end in whole]):
+        kinds[part] |= Kind.BOUND
+    for part in within(hidden):
+        kinds[part] |= Kind.HIDDEN
+    for part in within([(b.start, b.end) for b in flat if b.kind in VERBATIM]):
+        kinds[part] = Kind.HIDDEN
+        codes[part][:1], kinds[part][:1] = _describe(ord(_STAND_IN))
     shown = kinds & Kind.HIDDEN == 0
-    for start in paragraphs:
-        if markup := _MARKUP.match(text, start):
-            shown[slice(*np.searchsorted(source, markup.span()))] = False
     codes, kinds, source = codes[shown], kinds[shown], source[shown]
 
     solid = kinds & Kind.SPACE == 0
@@ -68,6 +95,10 @@ def clean(text: str) -> CleanText:
     gaps = np.flatnonzero(kinds & Kind.SPACE)
     before, after = (np.searchsorted(paragraphs, source[gaps + step], "right") for step in (-1, 1))
     codes[gaps[before != after]] = ord("\n")
+    # An EDU starts at the marks that open its first word, such as `**` or `[`.
+    for gap in gaps[source[gaps + 1] > source[gaps] + 1].tolist():
+        if opening := _NON_SPACE.search(text, source[gap] + 1, source[gap + 1]):
+            source[gap + 1] = opening.start()
     cleaned = _spell(codes)
     loose = [found.start() for found in _LOOSE.finditer(cleaned)]
     loose += [found.start(side) for found in _LOOSE_QUOTES.finditer(cleaned) for side in (1, 2)]

@@ -6,34 +6,43 @@ correct nodes (minimum Bayes risk). That share of the vote also gives each node 
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import chain, cycle
 
 import numpy as np
 
+from rstray.core.inventory import Label
 from rstray.core.transitions import Bracket, Stack, shift_reduce, top_down, view
-from rstray.core.tree import Node
+from rstray.core.tree import Extent, Node
 from rstray.inference.backend import Array
 from rstray.inference.manifest import Manifest
+from rstray.inference.structure import NO_CONSTRAINTS, Constraints
 
 Scorer = Callable[[Array], list[Array]]
 _BATCH = 512
 
 
-def decode(edu_count: int, scorers: Mapping[str, Scorer], manifest: Manifest) -> tuple[Node, ...]:
+def decode(
+    edu_count: int,
+    scorers: Mapping[str, Scorer],
+    manifest: Manifest,
+    constraints: Constraints = NO_CONSTRAINTS,
+) -> tuple[Node, ...]:
     settings = manifest.decoding
     trees = [
         tree
         for name, sample in {"move": _sample_moves, "split": _sample_splits}.items()
         if name in scorers
-        for tree in sample(edu_count, scorers[name], settings.samples)
+        for tree in sample(edu_count, scorers[name], settings.samples, constraints.subtrees)
     ]
     votes = Counter(chain.from_iterable(trees))
     brackets = sorted(votes, key=lambda b: (b[2] - b[0], b))  # children first, and spans together
     table = np.array(brackets, np.int64)
     shares = np.array([votes[bracket] / len(trees) for bracket in brackets], np.float32)
     chances = _score(scorers["label"], table)
+    if constraints.satellites or constraints.labels:
+        chances = _constrained(chances, table, manifest.inventory.labels, constraints)
     # The chance that a span is in the tree with a label, however it is split.
     new_span = np.diff(table[:, ::2], axis=0, prepend=-1).any(1)
     chances = np.add.reduceat(chances * shares[:, None], np.flatnonzero(new_span))
@@ -59,6 +68,23 @@ def decode(edu_count: int, scorers: Mapping[str, Scorer], manifest: Manifest) ->
     return tuple(nodes)
 
 
+def _constrained(
+    chances: Array, brackets: Array, labels: Sequence[Label], constraints: Constraints
+) -> Array:
+    """The labels' chances, once the document's structure has ruled some out."""
+    starts, splits, ends = brackets.T
+    left = (splits - starts == 1) & np.isin(starts, constraints.satellites)
+    right = (ends - splits == 1) & np.isin(splits, constraints.satellites)
+    nuclearities = np.array([label.nuclearity for label in labels])
+    for rows, wanted in ((left & ~right, "SN"), (right & ~left, "NS")):
+        if wanted in nuclearities:
+            chances[rows] = (chances[rows] + 1e-9) * (nuclearities == wanted)
+    for row, (start, split, _) in enumerate(brackets.tolist()):
+        if (label := constraints.labels.get((start, split))) in labels:
+            chances[row] = np.arange(len(labels)) == labels.index(label)
+    return chances
+
+
 def log_odds(chances: Array) -> Array:
     chances = np.clip(chances, 5e-4, 1 - 5e-4)
     return np.asarray(np.log(chances / (1 - chances)))
@@ -72,7 +98,9 @@ def _score(scorer: Scorer, runs: Array) -> Array:
     return np.concatenate([scorer(runs[at : at + _BATCH])[0] for at in range(0, len(runs), _BATCH)])
 
 
-def _sample_moves(edu_count: int, move: Scorer, samples: int) -> list[list[Bracket]]:
+def _sample_moves(
+    edu_count: int, move: Scorer, samples: int, subtrees: Sequence[Extent]
+) -> list[list[Bracket]]:
     scores: dict[tuple[int, ...], float] = {}  # the runs mostly meet the same states
     thresholds = cycle(_thresholds(samples))
 
@@ -85,12 +113,17 @@ def _sample_moves(edu_count: int, move: Scorer, samples: int) -> list[list[Brack
             for state, threshold in zip(views, next(thresholds), strict=False)
         ]
 
-    return shift_reduce(edu_count, choose, samples)
+    return shift_reduce(edu_count, choose, samples, subtrees)
 
 
-def _sample_splits(edu_count: int, split: Scorer, samples: int) -> list[list[Bracket]]:
+def _sample_splits(
+    edu_count: int, split: Scorer, samples: int, subtrees: Sequence[Extent]
+) -> list[list[Bracket]]:
     running_totals: dict[tuple[int, int], Array] = {}  # of the chances of each span's splits
     random = np.random.RandomState(0)
+    depths = np.zeros(edu_count + 1)  # how many of the subtrees each boundary is inside
+    for start, end in subtrees:
+        depths[start + 1 : end] += 1
 
     def choose(spans: list[tuple[int, int]]) -> list[int]:
         if new := [span for span in dict.fromkeys(spans) if span not in running_totals]:
@@ -100,6 +133,8 @@ def _sample_splits(edu_count: int, split: Scorer, samples: int) -> list[list[Bra
             table = np.stack([starts.repeat(sizes), cuts, ends.repeat(sizes)], 1)
             scores = np.split(_score(split, table)[:, 0], sizes.cumsum()[:-1])
             for span, odds in zip(new, scores, strict=True):
+                inside = depths[span[0] + 1 : span[1]]
+                odds = np.where(inside == inside.min(), odds, -np.inf)
                 weights = np.exp(odds - odds.max()) if samples > 1 else odds == odds.max()
                 running_totals[span] = weights.cumsum()
         picks = {}

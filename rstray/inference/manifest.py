@@ -86,6 +86,7 @@ class Manifest:
     languages: tuple[str, ...] = ()
     # A segmenter has one output for each of these corpora, given with its language.
     corpora: dict[str, str] = field(default_factory=dict)
+    sentence_head: tuple[float, ...] = ()  # its weights, if the treebank had sentences
     paragraphs: bool = True  # whether it has learnt from text that has any
     training_data: str = ""
     licence: str = ""
@@ -116,13 +117,14 @@ class Manifest:
         """Equal for two folders that give the same trees."""
         decoding = _marks(self.decoding) | self.inventory.calibration._asdict()
         parts = [_marks(self.architecture), decoding, self.inventory.labels, self.checksums]
-        base = [asdict(self.base)] if self.base else []
-        return checksum(json.dumps([*parts, self.paragraphs, *base], sort_keys=True).encode())
+        later: list[Any] = [asdict(self.base)] if self.base else []
+        later += [self.sentence_head] if self.sentence_head else []
+        return checksum(json.dumps([*parts, self.paragraphs, *later], sort_keys=True).encode())
 
     def fingerprint_like(self, stored: str | None) -> str:
-        """The fingerprint, or `stored` if that is this model's from before its base was pinned."""
-        unpinned = replace(self, base=None).fingerprint
-        return unpinned if stored == unpinned else self.fingerprint
+        """The fingerprint, or `stored` if that is the one that this model had at format 2."""
+        earlier = replace(self, base=None, sentence_head=()).fingerprint
+        return earlier if stored == earlier else self.fingerprint
 
     def check_corpus(self, name: str) -> None:
         if name and name not in self.corpora:
@@ -146,6 +148,7 @@ class Manifest:
             "inventory": Inventory(labels, calibration),
             "decoding": Decoding(**decoding),
             "languages": tuple(rest["languages"]),
+            "sentence_head": tuple(rest.get("sentence_head", ())),
         }
         return cls(**rest | parts)
 

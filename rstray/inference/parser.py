@@ -12,9 +12,10 @@ from typing import Self
 import numpy as np
 
 from rstray.core.errors import DocumentError
-from rstray.core.layout import paragraph_starts
-from rstray.core.record import Edu, Failure, edus_from_starts
+from rstray.core.record import Failure
 from rstray.document import Document
+from rstray.formats.documents import plain
+from rstray.inference import sentences, structure
 from rstray.inference.backend import Array, Backend, CancellableBackend, Spread
 from rstray.inference.decoding import decode
 from rstray.inference.language import foreign_language, main_language
@@ -141,15 +142,20 @@ class Parser:
                 f"{', '.join(self.languages)}: use another model, or override with "
                 "--any-language (any_language=True)"
             )
-        tokens = self._splitter.tokens(self._as_learnt(document).text, document.tokens)
+        if not document.blocks:
+            document = replace(document, blocks=plain.read(document.text).blocks)
+        seen = self._as_learnt(document)
+        tokens = self._splitter.tokens(seen.text, document.tokens, seen.blocks)
         _check_size(len(tokens.ids), MAX_TOKENS, "tokens")
         _check_size(int(np.sum(tokens.joints == Joint.PARAGRAPH)), MAX_EDUS, "paragraphs")
         vectors, boundaries = self._backend.encode(self._splitter.windows(tokens), spread)
         if self.manifest.corpora:
             boundaries = boundaries[:, self._outputs(document.text)].mean(1)
-        edus = document.edus if keep_edus else _find_edus(document, tokens, boundaries)
+        edus = document.edus if keep_edus else structure.find_edus(document, tokens, boundaries)
         _check_size(len(edus), MAX_EDUS, "EDUs")
-        document = replace(document, edus=edus, nodes=(), nested=frozenset())
+        document = replace(document, edus=edus, nodes=(), nested=frozenset(), sentence_starts=())
+        starts = sentences.find_starts(document, tokens, vectors, self.manifest.sentence_head)
+        document = replace(document, sentence_starts=starts)
         return Scan(document, tokens, boundaries, vectors)
 
     def read(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Reading:
@@ -180,13 +186,14 @@ class Parser:
             name: bind(name, *tables[2 * index : 2 * index + 2], counts)
             for index, name in enumerate(self.manifest.scorers)
         }
-        return replace(document, nodes=decode(len(document.edus), scorers, self.manifest))
+        nodes = decode(len(document.edus), scorers, self.manifest, structure.constraints(document))
+        return replace(document, nodes=nodes)
 
     def _as_learnt(self, document: Document) -> Document:
         """Paragraph breaks only mislead a model whose treebank had none."""
         if self.manifest.paragraphs:
             return document
-        return replace(document, text=re.sub(r"\s", " ", document.text))
+        return replace(document, text=re.sub(r"\s", " ", document.text), blocks=())
 
     def _one(self, item: str | Document, *, tree: bool, keep_edus: bool) -> Document:
         with self._pool() as windows:  # it starts no thread for a text of one window
@@ -221,14 +228,6 @@ class Parser:
 
     def _spread(self, pool: ThreadPoolExecutor) -> Spread:
         return partial(ordered_map, pool, 2 * self._threads) if self._threads > 1 else map
-
-
-def _find_edus(document: Document, tokens: Tokens, boundaries: Array) -> tuple[Edu, ...]:
-    chosen = (boundaries > 0) & (tokens.joints != Joint.INSIDE)
-    if document.tokens:
-        chosen &= np.isin(tokens.starts, [token.start for token in document.tokens])
-    starts = np.union1d(tokens.starts[chosen], paragraph_starts(document.text))
-    return edus_from_starts(document.text, starts.tolist())
 
 
 def _check_size(size: int, limit: int, unit: str) -> None:

@@ -8,9 +8,11 @@ from typing import Self, TypeVar
 import numpy as np
 from tokenizers import Tokenizer
 
+from rstray.core.blocks import Block
+from rstray.core.layout import find_blocks
 from rstray.core.record import Token
 from rstray.document import Document
-from rstray.inference.cleaning import Ints, Kind, clean
+from rstray.inference.cleaning import CleanText, Ints, Kind, clean
 
 SHAPE_COUNT = 19  # 3 gaps before a token, by 3 letter cases, by last in a paragraph or not; and 0
 NO_TAG = "_"
@@ -72,17 +74,18 @@ class Splitter:
     def read(cls, path: Path, size: int) -> Self:
         return cls(Tokenizer.from_file(str(path)), size)
 
-    def tokens(self, text: str, words: Sequence[Token] = ()) -> Tokens:
+    def tokens(
+        self, text: str, words: Sequence[Token] = (), blocks: Sequence[Block] = ()
+    ) -> Tokens:
         """The tokens of a text that is not blank. There is always at least one."""
-        tokens = self._tokens(text)
+        tokens = self._tokens(clean(text, blocks or find_blocks(text)))
         if self._no_tag is None:
             return tokens
         tags = [self.tokenizer.token_to_id(tag_token(word.tag)) or self._no_tag for word in words]
         word_of = np.searchsorted([word.start for word in words], tokens.starts, "right")
         return replace(tokens, tags=np.array([self._no_tag, *tags])[word_of])
 
-    def _tokens(self, text: str) -> Tokens:
-        cleaned = clean(text)
+    def _tokens(self, cleaned: CleanText) -> Tokens:
         # Unlike `encode`, `encode_batch` releases the GIL.
         [encoding] = self.tokenizer.encode_batch([cleaned.text], add_special_tokens=False)
         begin, end = np.array(encoding.offsets, np.int64).reshape(-1, 2).T

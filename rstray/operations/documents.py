@@ -20,7 +20,6 @@ from rstray.views import Views
 @dataclass(frozen=True, kw_only=True)
 class Conversion:
     inputs: Sequence[str]
-    input_format: str | None = None
     reader: Reader = Reader()
     runtime: Runtime | None = Runtime()  # without one, the inputs' own trees are written
     tree: bool = True
@@ -50,7 +49,7 @@ def run(
     reader = replace(job.reader, annotated=job.keep_edus or not job.runtime)
     is_output = writer.outputs_in(job.out) if job.out else lambda _: False
     listing = find_sources(
-        job.inputs, job.input_format, annotated=reader.annotated, is_output=is_output
+        job.inputs, reader.format, annotated=reader.annotated, is_output=is_output
     )
     for names, kind in (listing.skipped, "of other formats"), (listing.outputs, "of the output"):
         if names:

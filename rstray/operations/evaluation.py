@@ -65,6 +65,8 @@ def evaluate(job: Evaluation, say: Callable[[str], None] = lambda _: None) -> Ou
     else:
         pairs = predict(job.predicted, job.runtime.model)
     report: dict[str, Any] = metrics.score(pairs)
+    if (sentences := metrics.sentence_score(pairs)) is not None:
+        report["sentences"] = sentences
     if outcomes := metrics.confidence_outcomes(pairs):
         report["calibration_error"] = metrics.calibration_error(outcomes)
     report["documents"] = len(gold)

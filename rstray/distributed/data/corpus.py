@@ -64,7 +64,7 @@ def build(job: Job, sampling: Sampling, report: bulk.Report = lambda _: None) ->
             claim.write(state)
             state["highest"] = _stage(job, sampling, pieces, staging)
             claim.write(state)
-        staged = replace(job, inputs=[staging], reader=reading.Reader(), input_format=None)
+        staged = replace(job, inputs=[staging], reader=reading.Reader())
         return bulk.run(staged, report, keep=partial(_in_sample, sampling.seed, state["highest"]))
 
 
@@ -79,7 +79,7 @@ def _pieces(job: Job) -> list[_Piece]:
         found = {f.location: f for f in storage.find(pattern)[0] if mediawiki.is_dump(f.name)}
         dumps |= found
         others += [] if found else [pattern]
-    listing = find_sources(others, job.input_format, is_output=files_of_run(job.out))
+    listing = find_sources(others, job.reader.format, is_output=files_of_run(job.out))
     listing.require_finished()
     job.reader.check_columns(sources := listing.sources)
     parts: list[tuple[Source, mediawiki.Stretch | None]] = [(s, None) for s in sources]
@@ -144,7 +144,7 @@ def _read(job: Job, sampling: Sampling, threshold: int, piece: _Piece) -> Iterat
 def _clean(sampling: Sampling, staging: str, work: tuple[Any, ...]) -> Iterator[list[int]]:
     name, is_wikitext, articles = work
     if is_wikitext:
-        articles = [replace(article, text=prose(article.text)) for article in articles]
+        articles = [replace(article, text=prose(article.text), blocks=()) for article in articles]
     articles = [a for a in articles if len(a.text.split()) >= max(1, sampling.min_words)]
     with storage.writing(storage.join(staging, name)) as stream:
         writing.Writer().to_stream(articles, stream)

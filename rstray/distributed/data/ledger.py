@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from rstray import storage
 from rstray.core.errors import StorageError, UsageError
-from rstray.core.record import Failure
+from rstray.core.record import Failure, without_fields
 from rstray.distributed.data.inputs import Shard, make_shards
 from rstray.document import Document, Item
 from rstray.formats.bulk_folder import (
@@ -33,7 +33,8 @@ from rstray.formats.writing import Writer
 from rstray.inference.manifest import Manifest
 from rstray.storage.claims import NEW_FOLDER, Claim
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_ADDED_IN_2 = ("blocks", "sentence_starts")  # the record's fields that parts of format 1 lack
 _UNREAD = "unread"  # stands for a part's name in the failures of files that no plan has
 
 
@@ -64,6 +65,7 @@ class Ledger:
         self.out, self._model, self._settings = out, model, settings
         self._claim, self._sizes = Claim(out, MANIFEST, "a bulk run's output"), storage.sizes(out)
         own = [name for name in self._sizes if not name.startswith(f"{STAGING}/")]
+        self._version = FORMAT_VERSION
         if stored := self._claim.read(own):
             self._check(stored)
         folder = BulkFolder(out, self._sizes)
@@ -85,6 +87,11 @@ class Ledger:
         self._done = {part: rows for part, rows in written.items() if part not in self._retried}
         self.done_rows = sum(self._done.values())
         self.done_failures = sum(len(failures[part]) for part in self._done)
+
+    @property
+    def _without(self) -> tuple[str, ...]:
+        """All the parts of a folder have one schema, so one of format 1 goes on in that format."""
+        return _ADDED_IN_2 if self._version == 1 else ()
 
     @property
     def is_planned(self) -> bool:
@@ -109,6 +116,7 @@ class Ledger:
 
     def begin(self, shards: Sequence[Shard], types: parquet.Types, unread: list[Failure]) -> None:
         """Mark the folder as unfinished, and add a plan for any new shards."""
+        types = without_fields(types, self._without)
         merged = parquet.settled(parquet.merge_types(self.types, types))
         if self.is_planned and merged != self.types:
             name = next(name for name in merged if merged[name] != self.types.get(name))
@@ -142,7 +150,9 @@ class Ledger:
         return work
 
     def part_writer(self) -> PartWriter:
-        writer = Writer(format=self._settings["to"], style=Style(types=self.types))
+        writer = Writer(
+            format=self._settings["to"], style=Style(types=self.types, without=self._without)
+        )
         return PartWriter(self.out, writer, self._retried, self._failed)
 
     def finish(self) -> None:
@@ -151,7 +161,8 @@ class Ledger:
             storage.write(storage.join(self.out, SUCCESS), json.dumps(sizes).encode())
 
     def _check(self, stored: dict[str, Any]) -> None:
-        if stored.get("format_version") != FORMAT_VERSION:
+        self._version = stored.get("format_version", 0)
+        if self._version not in range(1, FORMAT_VERSION + 1):
             raise UsageError(f"{self.out} was not written by this rstray: upgrade, or {NEW_FOLDER}")
         model = self._model.fingerprint_like(stored["settings"].get("model"))
         self._claim.require_same(stored["settings"], {"model": model, **self._settings})

@@ -17,11 +17,13 @@ from typing import Any
 import ray
 from ray import serve
 
+from rstray.analysis.lengths import token_counter
 from rstray.core.errors import RstrayError, UsageError
 from rstray.distributed.cluster import connected, model_resources
 from rstray.distributed.serving.admission import Admission
-from rstray.distributed.serving.requests import ParseRequest, Result, process
+from rstray.distributed.serving.requests import ParseRequest, ReadRequest, Result, process, read
 from rstray.distributed.serving.service import KEY_VARIABLE, LONG, Refusal, Service, is_loopback
+from rstray.document import Item
 from rstray.inference.manifest import Manifest
 from rstray.loading import load, locate, portable
 from rstray.streams import core_count
@@ -55,6 +57,9 @@ class Replica:
         finally:  # Serve cancels this call if its caller has gone
             cancelled.set()
 
+    async def read(self, request: ReadRequest) -> list[Item] | None:
+        return await asyncio.wrap_future(self._long.submit(read, request))
+
     async def ready(self) -> bool:
         return True
 
@@ -74,10 +79,19 @@ class _Replicas:
         self._handle = handle
 
     async def process(self, request: ParseRequest) -> list[Result]:
+        results: list[Result] = await self._call(self._handle.process, request)
+        return results
+
+    async def read(self, request: ReadRequest) -> list[Item] | None:
+        items: list[Item] | None = await self._call(self._handle.read, request)
+        return items
+
+    @staticmethod
+    async def _call(method: Any, request: Any) -> Any:
         for _ in range(2):  # once more if its replica dies; parsing twice does no harm
-            response = self._handle.process.remote(request)
+            response = method.remote(request)
             try:
-                result: list[Result] | RstrayError = await response
+                result = await response
             except asyncio.CancelledError:
                 response.cancel()
                 raise
@@ -164,6 +178,8 @@ def run(service: Service, say: Callable[[str], None]) -> None:
         socket.create_server((service.host, service.port), family=family).close()
     except OSError as error:
         raise UsageError(f"cannot listen on {service.host}:{service.port}: {error}") from error
+    if service.chunk_tokenizer:
+        token_counter(service.chunk_tokenizer)
     load(**vars(service.runtime))  # in a replica, a bad model would fail slowly, three times over
     threads = service.runtime.threads or 1
     most = service.max_replicas or max(service.min_replicas, core_count() // threads)

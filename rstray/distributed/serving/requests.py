@@ -2,17 +2,19 @@
 
 import copy
 import threading
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from rstray.core.errors import RstrayError
 from rstray.core.record import Failure
 from rstray.document import Item
+from rstray.formats.reading import Reader
 from rstray.formats.writing import Writer
 from rstray.inference.parser import Parser
 from rstray.views import Views
 
+MOST_DOCUMENTS = 10_000
 Result = bytes | Failure
 
 
@@ -53,3 +55,32 @@ def process(
         return [item if isinstance(item, Failure) else b"" for item in items]
     except RstrayError as error:
         return error
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadRequest:
+    """A file to read, or texts in markup. A replica does it, since it takes time and may crash."""
+
+    reader: Reader
+    name: str = ""
+    data: bytes | None = None
+    items: Sequence[Item] = ()
+    most_characters: int
+
+
+def read(request: ReadRequest) -> list[Item] | None:
+    """None if there is more than one request may hold."""
+    found: Iterable[Item] = map(request.reader.with_markup, request.items)
+    if request.data is not None:
+        found = map(_raw, request.reader.read_data(request.data, request.name))
+    items, characters = [], 0
+    for item in found:
+        items.append(item)
+        characters += len(getattr(item, "text", ""))
+        if characters > request.most_characters or len(items) > MOST_DOCUMENTS:
+            return None
+    return items
+
+
+def _raw(item: Item) -> Item:
+    return item if isinstance(item, Failure) else replace(item, edus=(), nodes=())

@@ -9,8 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from rstray.core.errors import DocumentError
 from rstray.core.record import FIELDS, LISTS, Failure
 from rstray.document import Document
-from rstray.formats.catalogue import OUTPUT_FORMATS
-from rstray.formats.reading import Reader
+from rstray.formats.catalogue import INPUT_FORMATS, OUTPUT_FORMATS
 from rstray.views import Views
 
 _STRICT = ConfigDict(extra="forbid")
@@ -31,21 +30,22 @@ class Stored(BaseModel):
     model_config = _STRICT
     input: str
     output: str | None = Field(None, description="without it, an object's tree is the answer")
-    encoding: str = Field("", description="default: by a BOM, else UTF-8 or Windows-1252")
-
-    @property
-    def reader(self) -> Reader:
-        return Reader(encoding=self.encoding)
 
 
 class _Options(BaseModel):
     model_config = _STRICT
     to: Literal[OUTPUT_FORMATS] | None = Field(None, description="default: the record")  # type: ignore[valid-type]
+    format: Literal[INPUT_FORMATS] | None = Field(  # type: ignore[valid-type]
+        None, alias="from", description="of a file that is sent or on S3, or the markup of `text`"
+    )
+    encoding: str = Field("", description="default: by a BOM, else UTF-8 or Windows-1252")
     any_language: bool = Field(False, description="do not refuse a language that the model lacks")
 
 
 def _list_of(row: Any) -> Any:
     """The JSON objects that named tuples become."""
+    if row is int:
+        return list[int]
     columns: Any = {
         name: (kind, row._field_defaults.get(name, ...))
         for name, kind in row.__annotations__.items()

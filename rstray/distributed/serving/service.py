@@ -35,6 +35,7 @@ class Service:
     queue: int = setting(32, "requests that may wait for each replica; a quarter as many long ones")
     max_body_mb: int = setting(8, "largest request body or S3 document")
     upload_seconds: int = setting(30, "how long a request's body may take to arrive")
+    chunk_tokenizer: str = setting("", "a tokenizer that requests may count their chunks in")
     job_workers: int = setting(1, "model actors of a background job")
 
     def __post_init__(self) -> None:

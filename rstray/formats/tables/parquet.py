@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, BinaryIO, get_args, get_origin
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rstray.core.errors import DocumentError
-from rstray.core.record import FIELDS
+from rstray.core.record import FIELDS, without_fields
 from rstray.document import Document
 from rstray.formats.tables.rows import Columns, Rows, depth, to_json
 from rstray.formats.text import Content
@@ -49,7 +49,9 @@ def read(content: Content, columns: Columns) -> Rows:
         raise DocumentError(f"not a readable Parquet file: {error}") from error
 
 
-def write(documents: Iterable[Document], stream: BinaryIO, types: Types | None) -> None:
+def write(
+    documents: Iterable[Document], stream: BinaryIO, types: Types | None, without: Collection[str]
+) -> None:
     """Without `types`, the documents wait on disk until all their columns have been seen."""
     groups = batches(documents, _GROUP_CHARACTERS, 65536)
     with tempfile.TemporaryFile() as spool:
@@ -61,10 +63,12 @@ def write(documents: Iterable[Document], stream: BinaryIO, types: Types | None) 
                 count += 1
             spool.seek(0)
             groups = (pickle.load(spool) for _ in range(count))
-        schema = pa.schema([*arrow_schema(), *settled(types).items()])
+        schema = pa.schema(
+            [*(f for f in arrow_schema() if f.name not in without), *settled(types).items()]
+        )
         with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
             for group in groups:
-                records = [document.to_dict() for document in group]
+                records = [without_fields(document.to_dict(), without) for document in group]
                 arrays = [pa.array(_values(records, field), field.type) for field in schema]
                 writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -58,7 +59,16 @@ class Columns:
         if text is None:
             raise DocumentError("its text is null")
         record = {"id": id, "text": text} | ({"edus": edus, "nodes": nodes} if annotated else {})
-        return replace(Document.from_dict(record), extra=set_aside(rest, FIELDS))
+        document = Document.from_dict(record)
+        # The record's later fields are ours only if they fit; else they are the user's columns.
+        for name, ours in {"blocks": True, "sentence_starts": edus is not None}.items():
+            if ours and isinstance(rest.get(name), list):
+                with suppress(DocumentError):
+                    found = Document.from_dict({"text": text, name: rest[name]})
+                    changes = {name: getattr(found, name)} if annotated or name == "blocks" else {}
+                    document = replace(document, **changes)
+                    del rest[name]
+        return replace(document, extra=set_aside(rest, FIELDS))
 
 
 def find_column(names: Iterable[str], wanted: str) -> str | None:

@@ -115,6 +115,6 @@ def write(document: Document, *, sentences: bool) -> str:
 
 def _words(document: Document) -> Iterator[Token]:
     word = re.compile(r"\S+")
-    for edu, opens in zip(document.edus, document.openings()[0], strict=True):
+    for edu, opens in zip(document.edus, document.sentence_openings(), strict=True):
         for found in word.finditer(document.text, *edu):
             yield Token(*found.span(), _BLANK, opens and found.start() == edu.start)

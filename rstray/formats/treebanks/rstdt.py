@@ -42,5 +42,10 @@ def as_rst_dt(document: Document) -> Document:
             raise UsageError(f"{document.id}: {node.relation!r} is not a relation of RST-DT")
         nodes.append(node._replace(relation=_CLASS_OF[stem[0]]))
     return replace(
-        document, text=text, edus=Document.from_edus(edus, text=text).edus, nodes=tuple(nodes)
+        document,
+        blocks=(),
+        sentence_starts=(),
+        text=text,
+        edus=Document.from_edus(edus, text=text).edus,
+        nodes=tuple(nodes),
     )

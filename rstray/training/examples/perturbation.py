@@ -65,7 +65,7 @@ def perturb(document: Document, random: np.random.Generator) -> Document:
 
 
 def _respell(document: Document, change: Callable[[str], str]) -> Document:
-    return replace(document, text=change(document.text))
+    return replace(document, text=change(document.text), blocks=())
 
 
 def _break_before(document: Document, chosen: list[bool]) -> Document:
@@ -73,4 +73,4 @@ def _break_before(document: Document, chosen: list[bool]) -> Document:
     for edu, breaks in zip(document.edus, chosen, strict=True):
         if breaks and edu.start and characters[edu.start - 1] == " ":
             characters[edu.start - 1] = "\u2029"  # a paragraph break in one character
-    return replace(document, text="".join(characters))
+    return replace(document, text="".join(characters), blocks=())

@@ -38,9 +38,15 @@ _VECTOR_WEIGHT = 4.0
 
 
 class DistillationTask(ParsingTask):
-    def __init__(self, student: Model, dev: Sequence[Document], settings: Optimisation) -> None:
+    def __init__(
+        self,
+        student: Model,
+        train: Sequence[Document],
+        dev: Sequence[Document],
+        settings: Optimisation,
+    ) -> None:
         """`student` must hold the teacher's heads, of which a frozen copy is kept."""
-        super().__init__(student, dev, settings)
+        super().__init__(student, train, dev, settings)
         self._teacher = copy.deepcopy(student.network.heads).eval().requires_grad_(False)
 
     def loss(self, example: Any, random: np.random.Generator) -> Tensor:
@@ -90,7 +96,7 @@ def student_run(recipe: DistillationRecipe) -> Run:
             if getattr(model.manifest.architecture, name) != wanted:
                 raise UsageError(f"the student needs its teacher's {name}, {wanted}")
         model.adopt_heads(locate(settings.teacher))
-        return DistillationTask(model, dev, recipe.optimisation)
+        return DistillationTask(model, train, dev, recipe.optimisation)
 
     def partitions(stream: Stream) -> list[Partition]:
         """Each has some of the targets, and its share of the treebank."""

@@ -47,7 +47,7 @@ def parser_run(recipe: ParserRecipe) -> Run:
         elif new:
             model.relabel(known.extended(inventory))
         setup.prepare(model.network, recipe, device)
-        task = (_TuningTask if tuning else ParsingTask)(model, dev, recipe.optimisation)
+        task = (_TuningTask if tuning else ParsingTask)(model, train, dev, recipe.optimisation)
         if new:
             _fit_labels(task, train, list(map(model.manifest.inventory.labels.index, new)))
         return task

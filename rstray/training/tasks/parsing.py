@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,8 +20,10 @@ from rstray.training.calibration import calibrated
 from rstray.training.folder import keep_model
 from rstray.training.loop import Scores
 from rstray.training.recipes import Optimisation
+from rstray.training.sentence_head import fit_sentence_head
 
 _DETOUR_RATE = 0.12  # the share of a detour's moves that go against the oracle
+_SENTENCE_DOCUMENTS = 30  # on which the sentence head is fitted
 _BOUNDARY_WEIGHT = 5.0  # most tokens are easy, so their mean loss is small
 
 
@@ -52,7 +55,14 @@ class Decisions:
 
 
 class ParsingTask:
-    def __init__(self, model: Model, dev: Sequence[Document], settings: Optimisation) -> None:
+    def __init__(
+        self,
+        model: Model,
+        train: Sequence[Document],
+        dev: Sequence[Document],
+        settings: Optimisation,
+    ) -> None:
+        self._sentence_sample = train[:: 1 + len(train) // _SENTENCE_DOCUMENTS]
         self.model, self.network = model, model.network
         self.dev, self.settings = dev, settings
         self.tensor = model.network.encoder.tensor
@@ -80,17 +90,18 @@ class ParsingTask:
         return scores["full_fine"], scores
 
     def keep(self, scores: Scores, out: str, *, trained: bool) -> None:
-        inventory = self.model.manifest.inventory
-        if trained:
-            inventory = calibrated(inventory, self._predictions)
-        keep_model(self.model, out, inventory=inventory, scores={"dev": scores})
+        changes: dict[str, Any] = {"scores": {"dev": scores}}
+        if trained:  # what was fitted to other weights no longer holds
+            changes["inventory"] = calibrated(self.model.manifest.inventory, self._predictions)
+            changes["sentence_head"] = fit_sentence_head(self.model.parser(), self._sentence_sample)
+        keep_model(self.model, out, **changes)
 
     def encode(
         self, document: Document, random: np.random.Generator
     ) -> tuple[Tokens, Tensor, Tensor]:
         """A document's tokens, EDU vectors and boundary log-odds."""
         splitter, encoder = self.model.splitter, self.network.encoder
-        tokens = splitter.tokens(document.text)
+        tokens = splitter.tokens(document.text, blocks=document.blocks)
         running, logits = encoder.encode(splitter.windows(tokens, random))
         vectors, ranges = splitter.edu_tokens(
             tokens,

@@ -35,7 +35,7 @@ class SegmentationTask:
     def loss(self, example: tuple[int, Sequence[Document]], random: np.random.Generator) -> Tensor:
         (corpus, documents), splitter = example, self.model.splitter
         tagged = random.random() > _UNTAGGED_SHARE
-        texts = [splitter.tokens(d.text, d.tokens if tagged else ()) for d in documents]
+        texts = [splitter.tokens(d.text, d.tokens if tagged else (), d.blocks) for d in documents]
         windows = [window for tokens in texts for window in splitter.windows(tokens, random)]
         return boundary_loss(
             self.network.encoder.encode(windows)[1][:, corpus],

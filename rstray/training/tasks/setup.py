@@ -91,6 +91,7 @@ def initial_parser(recipe: ParserRecipe, manifest: Manifest) -> Model:
         architecture=before.architecture,
         base=before.base,
         inventory=before.inventory,
+        sentence_head=before.sentence_head,
         languages=tuple(dict.fromkeys(known + manifest.languages)),
         paragraphs=(before.paragraphs or manifest.paragraphs) and not recipe.no_paragraphs,
         training_data="; then ".join(filter(None, [before.training_data, recipe.credit])),

@@ -31,7 +31,11 @@ def word_model(manifest: Manifest, train: Sequence[Document], settings: WordMode
         pieces = blank.pre_tokenizer.pre_tokenize_str(blank.normalizer.normalize_str(text))
         return [word for word, _ in pieces]
 
-    counts = Counter(word for document in train for word in words_in(clean(document.text).text))
+    counts = Counter(
+        word
+        for document in train
+        for word in words_in(clean(document.text, document.flat_blocks).text)
+    )
     given: dict[str, Array] = {}
     for spelling, vector in _read_vectors(settings) if settings.vectors else ():
         if len(words := words_in(spelling)) == 1:
