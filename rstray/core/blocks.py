@@ -65,6 +65,8 @@ def flatten(text: str, blocks: Sequence[Block]) -> list[Block]:
 
     A paragraph takes the kind of what holds it. Insets, and quotes inside a line, are dropped.
     """
+    if len(blocks) == 1 and blocks[0].end - blocks[0].start == len(text) == len(text.strip()):
+        return list(blocks)  # as most rows of a table are
     skipped = set(insets(blocks))
     blocks = [b for b in blocks if b not in skipped and not _is_inline_quote(text, b)]
     edges = sorted({0, len(text), *(b.start for b in blocks), *(b.end for b in blocks)})

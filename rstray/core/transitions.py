@@ -27,7 +27,7 @@ def shift_reduce(
     stacks = [[0] for _ in range(runs)]
     trees: list[list[Bracket]] = [[] for _ in range(runs)]
     for _ in range(2 * edu_count - 1):
-        free = []
+        free, their_trees = [], []
         for stack, tree in zip(stacks, trees, strict=True):
             front = stack[-1]
             if len(stack) < 3 or last_end[stack[-2]] > front:
@@ -35,9 +35,11 @@ def shift_reduce(
             elif first_start[front] < stack[-2]:
                 tree.append((stack[-3], stack.pop(-2), front))
             else:
-                free.append((stack, tree))
-        choices = choose([stack for stack, _ in free]) if free else ()
-        for (stack, tree), reduces in zip(free, choices, strict=True):
+                free.append(stack)
+                their_trees.append(tree)
+        for stack, tree, reduces in zip(
+            free, their_trees, choose(free) if free else (), strict=True
+        ):
             if reduces:
                 tree.append((stack[-3], stack.pop(-2), stack[-1]))
             else:

@@ -70,7 +70,7 @@ def clean(text: str, blocks: Sequence[Block]) -> CleanText:
     codes, kinds = table[index].T
 
     def within(extents: Sequence[tuple[int, int]]) -> Iterator[slice]:
-        edges = np.searchsorted(source, np.array(extents, np.int64).reshape(-1, 2)).tolist()
+        edges = np.searchsorted(source, np.array(extents, np.int64)).tolist() if extents else []
         return (slice(start, end) for start, end in edges)
 
     hidden, whole = inline_marks(text, [b for b in flat if b.kind not in VERBATIM])

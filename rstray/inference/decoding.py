@@ -5,6 +5,7 @@ model and keep the one, among all that their nodes can form, with the most expec
 correct nodes (minimum Bayes risk). That share of the vote also gives each node its confidence.
 """
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
@@ -29,12 +30,12 @@ def decode(
     manifest: Manifest,
     constraints: Constraints = NO_CONSTRAINTS,
 ) -> tuple[Node, ...]:
-    settings = manifest.decoding
+    samples = manifest.decoding.samples if edu_count > 2 else 1  # two EDUs have only one tree
     trees = [
         tree
         for name, sample in {"move": _sample_moves, "split": _sample_splits}.items()
         if name in scorers
-        for tree in sample(edu_count, scorers[name], settings.samples, constraints.subtrees)
+        for tree in sample(edu_count, scorers[name], samples, constraints.subtrees)
     ]
     votes = Counter(chain.from_iterable(trees))
     brackets = sorted(votes, key=lambda b: (b[2] - b[0], b))  # children first, and spans together
@@ -105,13 +106,10 @@ def _sample_moves(
     thresholds = cycle(_thresholds(samples))
 
     def choose(stacks: list[Stack]) -> list[bool]:
-        views = [view(stack) for stack in stacks]
+        views = list(map(view, stacks))
         if new := [state for state in dict.fromkeys(views) if state not in scores]:
             scores.update(zip(new, move(np.array(new, np.int64))[0][:, 0].tolist(), strict=True))
-        return [
-            scores[state] > threshold
-            for state, threshold in zip(views, next(thresholds), strict=False)
-        ]
+        return list(map(operator.gt, map(scores.__getitem__, views), next(thresholds)))
 
     return shift_reduce(edu_count, choose, samples, subtrees)
 

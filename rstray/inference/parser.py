@@ -155,7 +155,7 @@ class Parser:
         _check_size(len(edus), MAX_EDUS, "EDUs")
         document = replace(document, edus=edus, nodes=(), nested=frozenset(), sentence_starts=())
         starts = sentences.find_starts(document, tokens, vectors, self.manifest.sentence_head)
-        document = replace(document, sentence_starts=starts)
+        document = replace(document, sentence_starts=starts, inventory=self.manifest.inventory)
         return Scan(document, tokens, boundaries, vectors)
 
     def read(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Reading:
@@ -203,9 +203,8 @@ class Parser:
         self, item: str | Document, tree: bool, keep_edus: bool, spread: Spread
     ) -> Document:
         document = item if isinstance(item, Document) else Document(text=item)
-        document = replace(document, inventory=self.manifest.inventory)
         if not document.text.strip():
-            return document
+            return replace(document, inventory=self.manifest.inventory)
         if keep_edus and not document.edus:
             raise DocumentError("it has no EDUs to keep: give an `edus` column, or a treebank file")
         if not tree:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,9 +13,9 @@ from rstray.inference.backend import Array
 from rstray.inference.structure import TRAILER
 from rstray.inference.tokens import Joint, Tokens, edu_token_ranges
 
-_CLOSERS = r"""[\s*_"'”’»)\]]*$"""
+_CLOSERS, _OPENERS = " \t\r\n*_\"'”’»)]", "*_\"'“‘"
 _ENDINGS = [
-    re.compile(pattern + _CLOSERS)
+    re.compile(f"{pattern}$")
     for pattern in (
         r"(?<!\.)[.。]",
         r"[!?！？]",
@@ -26,30 +28,40 @@ _ENDINGS = [
         r"\b(?:al|etc|[A-Z])\.",
     )
 ]
+_OPENINGS = [re.compile(pattern) for pattern in (r"[^\W\d_a-z]", "[a-z]", r"\d", r"[(\[]")]
 _SPELLING_SCALE = 10  # beside the vectors, so that the ridge penalty holds these back less
-_OPENINGS = [
-    re.compile(r"""[*_"'“‘]*""" + pattern) for pattern in (r"[^\W\d_a-z]", "[a-z]", r"\d", r"[(\[]")
-]
 
 
 def features(document: Document, tokens: Tokens, vectors: Array) -> Array:
     """A row for each EDU but the first: the tokens on both sides, and how the text is spelt."""
     ranges, text = edu_token_ranges(document, tokens), document.text
     firsts, lasts = ranges[1:, 0], ranges[:-1, 1]
-    before = [text[max(start, end - 12) : end] for start, end in document.edus[:-1]]
-    endings = np.array([[bool(p.search(tail)) for p in _ENDINGS] for tail in before], np.float32)
-    openings = np.array(
-        [[bool(p.match(text, edu.start)) for p in _OPENINGS] for edu in document.edus[1:]],
-        np.float32,
+    spelling = np.array(
+        [
+            _spelling(text[max(start, end - 12) : end], text[following : following + 4])
+            for (start, end), (following, _) in pairwise(document.edus)
+        ]
     )
-    both = (endings[:, :, None] * openings[:, None, :]).reshape(len(firsts), -1)
     stops = np.cumsum(tokens.joints == Joint.STOP)
     # Where no punctuation is near, its absence says nothing.
     bare = stops[np.minimum(firsts + 60, len(stops) - 1)] == stops[np.maximum(firsts - 60, 0)]
-    spelling = np.column_stack([endings, openings, both, bare, np.ones(len(firsts))])
+    spelling = np.column_stack([spelling, bare, np.ones(len(firsts))])
     return np.hstack(
         [vectors[lasts], vectors[firsts], _SPELLING_SCALE * spelling], dtype=np.float32
     )
+
+
+def _spelling(before: str, after: str) -> Array:
+    """How one EDU ends and the next opens, each alone and in every pair."""
+    tail = before.rstrip(_CLOSERS)
+    return _flags(tail[-5:] if tail.endswith(".") else tail[-1:], after.lstrip(_OPENERS)[:1])
+
+
+@lru_cache(maxsize=1 << 14)
+def _flags(tail: str, head: str) -> Array:
+    endings = [bool(pattern.search(tail)) for pattern in _ENDINGS]
+    openings = [bool(pattern.match(head)) for pattern in _OPENINGS]
+    return np.concatenate([endings, openings, np.outer(endings, openings).ravel()])
 
 
 def find_starts(

@@ -1,11 +1,9 @@
 """What a document's blocks settle, whatever the model says: some cuts, and some subtrees."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from rstray.core import blocks
 from rstray.core.inventory import Label
@@ -44,14 +42,15 @@ def find_edus(document: Document, tokens: Tokens, boundaries: Array) -> tuple[Ed
             starts.add(found.end())
     if document.tokens:
         starts &= {token.start for token in document.tokens}
-    cuts, insets = np.array(sorted(starts), np.int64), blocks.insets(document.blocks)
-    whole = sorted(
-        (b.start, b.end) for b in [*document.flat_blocks, *insets] if b.kind in blocks.VERBATIM
-    )
-    cuts = cuts[np.searchsorted(np.ravel(whole), cuts, "right") % 2 == 0]
-    forced = [block.start for block in [*document.flat_blocks, *insets]]
-    forced += [rest.start() for b in insets if (rest := _NON_SPACE.search(text, b.end))]
-    return edus_from_starts(text, np.union1d(cuts, forced).astype(int).tolist())
+    insets = blocks.insets(document.blocks)
+    forced = [*document.flat_blocks, *insets]
+    if whole := sorted(
+        edge for b in forced if b.kind in blocks.VERBATIM for edge in (b.start, b.end)
+    ):
+        starts = {start for start in starts if bisect_right(whole, start) % 2 == 0}
+    starts.update(block.start for block in forced)
+    starts.update(rest.start() for b in insets if (rest := _NON_SPACE.search(text, b.end)))
+    return edus_from_starts(text, sorted(starts))
 
 
 def constraints(document: Document) -> Constraints:
