@@ -38,6 +38,17 @@ def test_the_readme_shows_the_real_tree():
     assert subprocess.check_output(command, input=text, text=True).strip() == tree
 
 
+def test_the_guide_shows_the_real_tree_and_its_code_runs(tmp_path, monkeypatch):
+    guide = (ROOT / "docs/guide.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```(\w+)\n(.*?)```", guide, re.S)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pump.md").write_text(dict(examples)["markdown"])
+    command = [BIN / "rstray", "parse", "pump.md", "--to", "text"]
+    assert dict(examples)["text"] in subprocess.check_output(command, text=True)
+    exec("".join(code for kind, code in examples if kind == "python"), names := {})
+    assert {row["relation"] for row in names["rows"]} == {"causal-cause", "contingency-condition"}
+
+
 def test_the_docs_explain_every_relation(parser):
     page = (ROOT / "docs/relations.md").read_text(encoding="utf-8")
     rows = dict(re.findall(r"^\| `([\w-]+)` \| (.*?) \|", page, re.M))
@@ -46,6 +57,6 @@ def test_the_docs_explain_every_relation(parser):
 
 
 def test_links_between_the_docs_lead_somewhere():
-    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\((?!http)([^)#]+)", path.read_text(encoding="utf-8")):
             assert (path.parent / target).exists(), (path, target)
