@@ -57,7 +57,7 @@ def ablate(text: str, treebank: str, out: str, more: dict) -> None:
     }
     for seed in SEEDS:
         for name, own in variants.items():
-            recipe = ParserRecipe(train=[treebank], out=at(f"{name}-{seed}"))
+            recipe = ParserRecipe(train=[treebank], out=at(f"{name}-{seed}"), torch_only=True)
             training.train_parser(override(recipe, PARSER | more | own | {"seed": seed}))
 
     # Both decoders are trained together, so the top-down rows need no runs of their own.

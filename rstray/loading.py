@@ -1,15 +1,18 @@
 """From a model's name to its folder, and from the folder to a parser."""
 
+import ctypes.util
 import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from rstray import storage
 from rstray.core.errors import ModelError
+from rstray.inference import int8
 from rstray.inference.backend import OnnxBackend
 from rstray.inference.manifest import MANIFEST, TOKENIZER, Manifest
 from rstray.inference.parser import Parser
@@ -20,7 +23,7 @@ from rstray.streams import core_count
 BUNDLED = Path(__file__).parent / "inference" / "bundled"
 _BUNDLED_NAMES = ("fast", "accurate")
 _GPU_DOCUMENTS = 32  # in flight at once
-_TRAIN_EXTRA = {"torch", "transformers", "peft", "safetensors", "onnx", "onnxscript"}
+_TRAIN_EXTRA = {"torch", "transformers", "peft", "onnx", "onnxscript"}
 _TRAIN_EXTRA |= {"deepspeed", "tensorboardX"}
 
 
@@ -34,24 +37,28 @@ def load(
 ) -> Parser:
     """Load `fast`, `accurate`, a folder, an `s3://` URI or a Hugging Face hub name.
 
-    An exported model, such as `fast`, runs on the CPU without torch unless `device` is `cuda`.
-    Any other needs torch, and takes a GPU if there is one. `threads` defaults to all cores.
+    On the CPU, a model runs in int8 without torch. With `device="auto"`, one that is not exported,
+    such as `accurate`, takes a GPU if torch has one. `threads` defaults to all cores.
     `any_language` parses text that is plainly in a language that the model does not know.
     `corpus` picks one of the corpora that a segmenter has learnt from.
     """
     Runtime(threads=threads)  # checks it
     folder = locate(model)
     manifest = Manifest.read(folder)
-    if manifest.exported and device in ("auto", "cpu"):
+    if device == "auto":
+        device = "cuda" if not manifest.exported and _has_gpu() else "cpu"
+    if manifest.has_graphs and device == "cpu":
+        with int8.exported(folder, manifest) as export:
+            backend = OnnxBackend(export, manifest.graphs)
         return Parser(
             manifest,
             Splitter.read(folder / TOKENIZER, manifest.architecture.window),
-            OnnxBackend(folder, manifest.graphs),
+            backend,
             threads=threads or core_count(),
             any_language=any_language,
             corpus=corpus,
         )
-    with needs_train_extra(f"the model {model}" if not manifest.exported else f"device {device}"):
+    with needs_train_extra(f"the model {model}" if device == "cpu" else f"device {device}"):
         import torch
 
         from rstray.models.model import Model
@@ -66,6 +73,15 @@ def load(
         loaded.network.heads.cpu()
     documents = _GPU_DOCUMENTS if on_gpu else 1
     return loaded.parser(any_language=any_language, corpus=corpus, threads=documents)
+
+
+def _has_gpu() -> bool:
+    """Torch takes seconds to import, so it is asked only where NVIDIA's driver is installed."""
+    if not (ctypes.util.find_library("cuda") and find_spec("torch")):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
 
 
 def locate(model: str | os.PathLike[str]) -> Path:
@@ -120,4 +136,12 @@ def _fetch(uri: str) -> Path:
     names = [MANIFEST]
     with suppress(json.JSONDecodeError, KeyError):  # reading the folder reports these
         names += json.loads(manifest)["checksums"]
-    return storage.cached(uri, names, manifest, Manifest.read)
+
+    def fill(draft: Path) -> None:
+        storage.download(uri, names, draft)
+        try:
+            Manifest.read(draft)
+        except ModelError as error:
+            raise ModelError(str(error).replace(str(draft), uri.rstrip("/"))) from error
+
+    return storage.cached(manifest, fill)

@@ -28,7 +28,13 @@ def tune(cli, tmp_path):
     def run(train, dev, *options):
         rstray.write(train, tmp_path / "train.jsonl")
         rstray.write(dev, tmp_path / "dev.jsonl")
-        data = ["--train", tmp_path / "train.jsonl", "--dev", tmp_path / "dev.jsonl"]
+        data = [
+            "--train",
+            tmp_path / "train.jsonl",
+            "--dev",
+            tmp_path / "dev.jsonl",
+            "--torch-only",
+        ]
         status, _, messages = cli(
             "train", "parser", *data, "--start", "fast", *options, "-o", tmp_path / "run"
         )
@@ -84,7 +90,7 @@ def adapter(cli, tiny_encoder, treebank, tmp_path):
     command = ["train", "parser", "--train", treebank, "--dev", treebank, "-o", tmp_path / "run"]
     shutil.copytree(tiny_encoder(), tmp_path / "base")
     command += ["--encoder", tmp_path / "base", "--window", 24, "--width", 32]
-    command += ["--lora-rank", 2, "--epochs", 1]
+    command += ["--lora-rank", 2, "--epochs", 1, "--torch-only"]
     assert cli(*command)[0] == 0
     return command
 

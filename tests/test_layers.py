@@ -15,14 +15,14 @@ LAYERS = [
     ("viewer", set()),
     ("document", set()),
     ("views", set()),
-    ("storage", {"boto3", "botocore"}),
+    ("storage", {"boto3", "botocore", "filelock"}),
     (
         "formats",
         {"bs4", "chardet", "docutils", "ftfy", "lxml", "mammoth", "mwparserfromhell", "pyarrow"}
         | {"pypdfium2", "trafilatura", "webvtt"},
     ),
-    ("inference", {"huggingface_hub", "numpy", "onnxruntime", "py3langid"}),
-    ("models", {"onnx", "onnxscript", "peft", "safetensors", "torch", "transformers"}),
+    ("inference", {"huggingface_hub", "numpy", "onnxruntime", "py3langid", "safetensors"}),
+    ("models", {"onnx", "onnxscript", "peft", "torch", "transformers"}),
     ("loading", set()),
     ("training", {"tensorboardX", "tqdm"}),
     (

@@ -72,7 +72,17 @@ def test_tags_are_read_where_the_input_has_them(cli, tmp_path):
             tag, mark = ("CCONJ", "BeginSeg=Yes") if starts else ("NOUN", "_")
             lines.append("\t".join([str(index), "la", "_", tag, *"_____", mark]))
     (path := tmp_path / "song.conllu").write_text("\n".join(lines) + "\n")
-    command = ["train", "segmenter", "--train", path, "--encoder", "bilstm", "--epochs", 6]
+    command = [
+        "train",
+        "segmenter",
+        "--train",
+        path,
+        "--encoder",
+        "bilstm",
+        "--epochs",
+        6,
+        "--torch-only",
+    ]
     assert json.loads(cli(*command, "-o", tmp_path / "run")[1])["seg"] == 100
     assert rstray.load(tmp_path / "run", any_language=True).segment("la la la").edus
 
@@ -82,7 +92,16 @@ def test_chinese_needs_no_spaces_and_no_corpus_name(cli, two_corpora, tmp_path):
     rstray.write(
         [document(clauses * 10, id=str(n)) for n in range(6)], path := tmp_path / "zho.tok"
     )
-    command = ["train", "segmenter", "--train", two_corpora[1], path, "--encoder", "bilstm"]
+    command = [
+        "train",
+        "segmenter",
+        "--train",
+        two_corpora[1],
+        path,
+        "--encoder",
+        "bilstm",
+        "--torch-only",
+    ]
     assert cli(*command, "-o", tmp_path / "run")[0] == 0
     parser = rstray.load(tmp_path / "run")
     assert parser.manifest.corpora == {"fine": "en", "zho": "zh"}
@@ -92,7 +111,16 @@ def test_chinese_needs_no_spaces_and_no_corpus_name(cli, two_corpora, tmp_path):
 
 def test_given_vectors_carry_over_to_words_that_training_never_saw(cli, two_corpora, tmp_path):
     (vectors := tmp_path / "words.vec").write_text("2 5\nand 1 -1 1 -1 9\nUnd 1 -1 1 -1 9\n")
-    command = ["train", "segmenter", *two_corpora[:2], "--encoder", "bilstm", "--vectors", vectors]
+    command = [
+        "train",
+        "segmenter",
+        *two_corpora[:2],
+        "--encoder",
+        "bilstm",
+        "--vectors",
+        vectors,
+        "--torch-only",
+    ]
     assert "lower --dimensions" in cli(*command, "-o", tmp_path / "run")[2]
     assert cli(*command, "--dimensions", 4, "--epochs", 1, "-o", tmp_path / "run")[0] == 0
     model = Model.load(tmp_path / "run/model")

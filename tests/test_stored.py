@@ -20,7 +20,7 @@ def test_a_model_folder_gives_the_tree_that_it_learnt(model):
 def test_a_checkpoint_resumes(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "copy"))
     command = "train parser --train story.jsonl --dev story.jsonl --start trained --epochs 2 -o run"
-    status, _, messages = cli(*command.split(), "--float32")
+    status, _, messages = cli(*command.split(), "--float32", "--torch-only")
     assert status == 0
     assert [json.loads(line)["epoch"] for line in messages.splitlines() if line[:1] == "{"] == [2]
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 from hypothesis import given
-from support import PROSE, ROOT, SENTENCE, STORY, documents, shape, write_lines
+from support import PROSE, ROOT, SENTENCE, STORED, STORY, documents, shape, write_lines
 
 import rstray
 from rstray.analysis import metrics
@@ -15,23 +15,21 @@ from rstray.loading import locate
 
 torch = pytest.importorskip("torch")
 
+from safetensors.torch import load_file
+
 from rstray.formats.sources import find_sources
 from rstray.models.model import Model
 from rstray.models.onnx_graphs import write_exported
 from rstray.training import calibration
-from rstray.training.examples import (
-    passages,  # noqa: E402
-    perturbation,  # noqa: E402
-)
+from rstray.training.examples import passages, perturbation
 from rstray.training.tasks import parsing
 
 
 @pytest.fixture
 def train(cli, treebank):
     def run(out, *options):
-        status, printed, messages = cli(
-            "train", "parser", "--train", treebank, "--dev", treebank, "-o", out, *options
-        )
+        data = ["--train", treebank, "--dev", treebank, "--torch-only"]
+        status, printed, messages = cli("train", "parser", *data, "-o", out, *options)
         return json.loads(printed) if status == 0 else messages
 
     return run
@@ -56,8 +54,9 @@ def test_a_model_learns_its_documents_and_its_export_agrees(cli, train, small, t
 def train_segmenter(cli, small, treebank):
     """A segmenter is an encoder alone, and so the quickest model to export."""
 
-    def run(out, family, *options):
+    def run(out, family, *options, graphs=False):
         data = ["--train", treebank, "--dev", treebank, "--lora-rank", 0]
+        data += [] if graphs else ["--torch-only"]
         assert cli("train", "segmenter", *data, *small(family), *options, "-o", out)[0] == 0
 
     return run
@@ -72,12 +71,16 @@ def train_segmenter(cli, small, treebank):
         ("xlnet", []),
     ],
 )
-def test_other_encoders_train_and_export(cli, train_segmenter, tmp_path, family, options):
-    train_segmenter(tmp_path / "run", family, "--epochs", 2, "--encoder-lr", 0.01, *options)
-    assert cli("export", tmp_path / "run", "-o", tmp_path / "int8")[0] == 0
+def test_other_encoders_train_and_run_without_torch(train_segmenter, tmp_path, family, options):
+    run = tmp_path / "run"
+    train_segmenter(run, family, "--epochs", 2, "--encoder-lr", 0.01, *options, graphs=True)
+    manifest = Manifest.read(run / "model")
+    assert (manifest.has_graphs, manifest.exported) == (True, False)
     text = rstray.Document(text=PROSE)  # many windows, of unlike lengths
-    trained, exported = (rstray.load(tmp_path / name).scan(text) for name in ("run", "int8"))
-    assert np.abs(trained.vectors - exported.vectors).mean() < 0.03
+    trained, in_int8 = Model.load(run / "model").parser().scan(text), rstray.load(run).scan(text)
+    assert 0 < np.abs(trained.vectors - in_int8.vectors).mean() < 0.03
+    plan = load_file(run / "model/int8-plan.safetensors")
+    assert not [key for key in plan if key.endswith("_columns")]  # no copy of the matrices
 
 
 def test_the_variants_train_and_export(cli, train, small, tmp_path):
@@ -189,7 +192,7 @@ def test_threads_that_share_batches_as_on_a_gpu_get_what_they_would_alone(monkey
 
 def test_without_torch_the_message_names_the_extra():
     code = "import sys; sys.modules['torch'] = None; from rstray.cli.main import main; exit(main())"
-    for arguments in (["parse", "-", "--model", "accurate"], ["export", "fast", "-o", "x"]):
+    for arguments in (["parse", "-", "--model", STORED / "trained"], ["export", "fast", "-o", "x"]):
         command = [sys.executable, "-c", code, *arguments]
         done = subprocess.run(command, input="Hi", capture_output=True, text=True)
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
@@ -228,7 +231,7 @@ def test_a_student_learns_its_teacher_s_tree(cli, parser, tiny_encoder, treebank
     rstray.write(parser(PROSE), dev := tmp_path / "dev.jsonl")
     arguments = ["distill", "--teacher", "fast", "--text", texts, "--train", treebank, "--dev", dev]
     arguments += ["--encoder", tiny_encoder(), "--window", 64, "--epochs", 80, "--gold-repeats", 0]
-    arguments += ["--encoder-lr", 5e-3, "--head-lr", 1e-3, "-o", tmp_path / "run"]
+    arguments += ["--encoder-lr", 5e-3, "--head-lr", 1e-3, "--torch-only", "-o", tmp_path / "run"]
     status, printed, _ = cli(*arguments)
     assert status == 0
     assert json.loads(printed)["full_fine"] > 60

@@ -1,5 +1,6 @@
 """The pretrained encoder under an adapter: finding its files, and making sure of them."""
 
+from functools import partial
 from pathlib import Path
 
 from rstray import storage
@@ -15,7 +16,8 @@ def local_name(name: str) -> str:
     if not storage.is_s3(name):
         return name
     files = [f for f in storage.find(name)[0] if "/" not in f.name and not f.name.endswith(".pt")]
-    return str(storage.cached(name, [file.name for file in files], repr(files).encode()))
+    fill = partial(storage.download, name, [file.name for file in files])
+    return str(storage.cached(repr(files).encode(), fill))
 
 
 def pin(name: str) -> Base:

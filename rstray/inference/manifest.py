@@ -15,6 +15,7 @@ FORMAT_VERSION = 3  # each has only added fields
 MANIFEST = "model.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "weights.safetensors"
+PLAN = "int8-plan.safetensors"  # in a trained folder that has graphs
 # The heads that each decoder consults.
 DECODERS = {
     "shift-reduce": ("move", "label"),
@@ -94,9 +95,14 @@ class Manifest:
     checksums: dict[str, str] = field(default_factory=dict)
 
     @property
-    def exported(self) -> bool:
+    def has_graphs(self) -> bool:
         """Whether the folder runs on ONNX Runtime."""
         return "encoder.onnx" in self.checksums
+
+    @property
+    def exported(self) -> bool:
+        """Whether its weights are in int8 already, and need no base."""
+        return self.has_graphs and PLAN not in self.checksums
 
     @property
     def scorers(self) -> tuple[str, ...]:
@@ -123,7 +129,9 @@ class Manifest:
 
     def fingerprint_like(self, stored: str | None) -> str:
         """The fingerprint, or `stored` if that is the one that this model had at format 2."""
-        earlier = replace(self, base=None, sentence_head=()).fingerprint
+        added = () if self.exported else (PLAN, *(f"{graph}.onnx" for graph in self.graphs))
+        files = {name: value for name, value in self.checksums.items() if name not in added}
+        earlier = replace(self, base=None, sentence_head=(), checksums=files).fingerprint
         return earlier if stored == earlier else self.fingerprint
 
     def check_corpus(self, name: str) -> None:

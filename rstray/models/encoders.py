@@ -12,6 +12,7 @@ from torch import nn
 
 from rstray.core.errors import ModelError, UsageError
 from rstray.inference.base import local_name
+from rstray.inference.int8 import LORA_SCALE
 from rstray.inference.manifest import Architecture
 from rstray.models import bilstm
 
@@ -79,7 +80,7 @@ def _add_adapter(transformer: Any, architecture: Architecture) -> None:
     lowest = max(layers.values()) + 1 - architecture.lora_layers if architecture.lora_layers else 0
     rank = architecture.lora_rank
     targets = [name for name, layer in layers.items() if layer >= lowest]
-    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
+    config = peft.LoraConfig(r=rank, lora_alpha=LORA_SCALE * rank, target_modules=targets)
     peft.inject_adapter_in_model(config, transformer)
 
 

@@ -24,6 +24,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import masking_utils
 
+from rstray.inference.int8 import read_header
 from rstray.inference.manifest import WEIGHTS
 from rstray.models.backend import graphs
 from rstray.models.heads import SpanScorer
@@ -225,9 +226,8 @@ def _trace(module: _Graph, inputs: tuple[Tensor, ...], axis: int) -> onnx.ModelP
 
 def _point_at_weights(model: onnx.ModelProto, path: Path) -> None:
     """Turn the inputs that are weights into references to the safetensors file."""
-    with path.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        base = file.tell()
+    prefix = read_header(path)
+    header, base = json.loads(prefix[8:]), len(prefix)
     graph, kinds = model.graph, onnx.TensorProto
 
     def refer(key: str, name: str) -> None:

@@ -6,14 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# On x86 without VNNI, two products of an 8-bit input and a weight are added in 16 bits.
-# Weights within 64 cannot overflow that: 2 * 255 * 64 < 2**15.
-_LINEAR_LIMIT = 64
+from rstray.inference.int8 import LINEAR_LIMIT, STORAGE_LIMIT, quantise
 
 
 def _quantise(rows: Tensor, limit: int) -> tuple[Tensor, Tensor]:
-    scale = rows.detach().abs().amax(1).clamp(min=1e-12) / limit
-    return (rows.detach() / scale[:, None]).round().to(torch.int8), scale
+    whole, scale = quantise(rows.detach().numpy(), limit)
+    return torch.from_numpy(whole), torch.from_numpy(scale)
 
 
 class Int8Linear(nn.Module):
@@ -24,7 +22,7 @@ class Int8Linear(nn.Module):
 
     def __init__(self, weight: Tensor, bias: nn.Parameter | None) -> None:
         super().__init__()
-        rows, scale = _quantise(weight, _LINEAR_LIMIT)
+        rows, scale = _quantise(weight, LINEAR_LIMIT)
         self.register_buffer("weight_columns", rows.T.contiguous())
         self.register_buffer("weight_scale", scale)
         self.bias = bias
@@ -69,7 +67,7 @@ class Int8Embedding(nn.Module):
 
     def __init__(self, embedding: nn.Embedding) -> None:
         super().__init__()
-        rows, scale = _quantise(embedding.weight, 127)
+        rows, scale = _quantise(embedding.weight, STORAGE_LIMIT)
         self.register_buffer("weight", rows)
         self.register_buffer("weight_scale", scale[:, None])
 
@@ -87,7 +85,7 @@ def quantised(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
     stored = dict(weights)
     for name, weight in weights.items():
         if weight.is_floating_point() and weight.ndim == 2 and min(weight.shape) > 1:
-            stored[name], scale = _quantise(weight, 127)
+            stored[name], scale = _quantise(weight, STORAGE_LIMIT)
             stored[f"{name}_scale"] = scale[:, None]
     return stored
 

@@ -67,6 +67,7 @@ class Pipeline:
 
         def trained(recipe: Any, name: str, **values: Any) -> Any:
             own = {"out": folder(name), "train": [treebank], "corpus": [folder("corpus")]}
+            values |= {"torch_only": True}  # a stage of its own exports each model
             return replace(override(recipe, own | values), hardware=hardware)
 
         model = folder(SEGMENTER) if self.segmenter else "fast"

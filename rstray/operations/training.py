@@ -1,20 +1,26 @@
 """Training, pre-training and distillation. Each resumes, and returns its best dev scores."""
 
-from rstray.core.errors import UsageError
+import sys
+
+from torch.onnx import OnnxExporterError
+
+from rstray.core.errors import ModelError, UsageError
 from rstray.distributed.job import Job
 from rstray.formats.sources import all_sources
 from rstray.formats.writing import write
 from rstray.inference.runtime import Runtime
 from rstray.training.examples.passages import sample_passages
 from rstray.training.examples.targets import LABELS
+from rstray.training.export import add_graphs
 from rstray.training.loop import Run, Scores, train_here
 from rstray.training.recipes import (
     DistillationRecipe,
     DmpRecipe,
-    Hardware,
     NepRecipe,
     ParserRecipe,
+    Recipe,
     SegmenterRecipe,
+    Training,
 )
 from rstray.training.tasks.distillation import student_run
 from rstray.training.tasks.dmp import dmp_run
@@ -26,19 +32,19 @@ _PASSAGES = "passages.jsonl"
 
 
 def train_parser(recipe: ParserRecipe) -> Scores:
-    return _complete(parser_run(recipe), recipe.hardware)
+    return _complete(parser_run(recipe), recipe)
 
 
 def train_segmenter(recipe: SegmenterRecipe) -> Scores:
-    return _complete(segmenter_run(recipe), recipe.hardware)
+    return _complete(segmenter_run(recipe), recipe)
 
 
 def pretrain_nep(recipe: NepRecipe) -> Scores:
-    return _complete(nep_run(recipe), recipe.hardware)
+    return _complete(nep_run(recipe), recipe)
 
 
 def pretrain_dmp(recipe: DmpRecipe) -> Scores:
-    return _complete(dmp_run(recipe), recipe.hardware)
+    return _complete(dmp_run(recipe), recipe)
 
 
 def distill(recipe: DistillationRecipe) -> Scores:
@@ -57,17 +63,28 @@ def distill(recipe: DistillationRecipe) -> Scores:
         teacher = Runtime(model=settings.teacher, device=hardware.device)
         out = run.folder.path(LABELS)
         label(Job(inputs=[passages], out=out, runtime=teacher, address=hardware.address))
-    return _complete(run, hardware)
+    return _complete(run, recipe)
 
 
-def _complete(run: Run, hardware: Hardware) -> Scores:
+def _complete(run: Run, recipe: Training) -> Scores:
     """Take a run to its end: in this process, or on Ray Train's workers."""
     if not run.folder.finished:
-        if hardware.workers:
+        if (hardware := recipe.hardware).workers:
             from rstray.distributed.train.workers import train_on_ray  # Ray is slow to import
 
             train_on_ray(run, hardware)
         else:
             train_here(run, hardware)
+        if isinstance(recipe, Recipe) and not recipe.torch_only:
+            _make_ready(run.folder.path("model"))
         run.folder.finish()
     return run.folder.best_scores()
+
+
+def _make_ready(model: str) -> None:
+    """An encoder that ONNX cannot express has still been trained."""
+    try:
+        add_graphs(model)
+    except (ModelError, OnnxExporterError) as error:
+        reason = str(error).strip().partition("\n")[0]
+        print(f"rstray: {model} will need torch to run: {reason}", file=sys.stderr)

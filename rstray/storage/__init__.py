@@ -2,7 +2,7 @@
 
 import json
 import os
-import tempfile
+import shutil
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -106,22 +106,31 @@ def check_reachable(location: str) -> None:
 
 
 def cached(
-    folder: str, names: Iterable[str], version: bytes, check: Callable[[Path], object] = id
+    version: bytes, fill: Callable[[Path], object], is_whole: Callable[[Path], bool] = Path.exists
 ) -> Path:
-    """A copy of some of a folder's files in the user's cache, made once for each `version`."""
+    """A folder in the user's cache, filled once for each `version`, or again if it is damaged.
+
+    It appears whole. Of workers that start together, one fills it and the others wait.
+    """
+    from filelock import FileLock
+
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rstray"
-    copy = cache / checksum(version)[:24]
-    if not copy.exists():
+    folder = cache / checksum(version)[:24]
+    if not is_whole(folder):
         cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
-            draft = Path(scratch, folder.rstrip("/").rpartition("/")[2].strip(".") or "copy")
-            draft.mkdir()
-            for name in names:
-                (draft / Path(name).name).write_bytes(read(join(folder, name)))
-            check(draft)
-            with suppress(OSError):  # another worker was first
-                draft.rename(copy)
-    return copy
+        with FileLock(folder.with_suffix(".lock")):
+            if not is_whole(folder):
+                shutil.rmtree(draft := folder.with_suffix(".draft"), ignore_errors=True)
+                draft.mkdir()
+                fill(draft)
+                shutil.rmtree(folder, ignore_errors=True)
+                draft.rename(folder)
+    return folder
+
+
+def download(folder: str, names: Iterable[str], target: Path) -> None:
+    for name in names:
+        (target / Path(name).name).write_bytes(read(join(folder, name)))
 
 
 def _store(location: str) -> ModuleType:

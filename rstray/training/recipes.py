@@ -86,6 +86,7 @@ class Recipe(Training):
     languages: str = setting("", "language codes, comma-separated (default: detected)")
     credit: str = setting("", "the training data and its makers, for the manifest")
     licence: str = setting("", "the model's licence, for the manifest")
+    torch_only: bool = setting(False, "skip the last step, which makes the model run without torch")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +132,7 @@ class SegmenterRecipe(Recipe):
 
 @dataclass(frozen=True, kw_only=True)
 class Distillation:
-    teacher: str = setting("accurate", "the model that labels the text; an exported one is faster")
+    teacher: str = setting("accurate", "the model that labels the text")
     words: int = setting(2_000_000, "words of text to label, shared evenly among the files")
     gold_repeats: int = setting(2, "times that the treebank is seen in each epoch")
 
