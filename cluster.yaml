@@ -1,6 +1,7 @@
-# An autoscaling Ray cluster on AWS. docs/cluster.md says what to fill in, and how to start it.
+# An autoscaling Ray cluster on AWS. docs/cluster.md says how to start it.
 cluster_name: rstray
-max_workers: 24
+max_workers: 104
+upscaling_speed: 100  # start all the nodes that a job asks for at once
 idle_timeout_minutes: 5
 auth_mode: token
 
@@ -19,8 +20,8 @@ available_node_types:
     resources: {CPU: 0}  # it only schedules, so that workers can always scale to zero
     node_config:
       InstanceType: m7i.xlarge
-      # Fill in: your region's Deep Learning Base GPU AMI for Ubuntu 24.04. Ray's default is too old.
-      ImageId: &image ami-00000000000000000
+      # EC2 looks up the region's newest Deep Learning Base image. Ray's default is too old.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id
       IamInstanceProfile: {Name: rstray-head}
       MetadataOptions: &tokens_only {HttpTokens: required}
       BlockDeviceMappings: &disk
@@ -28,7 +29,7 @@ available_node_types:
           Ebs: {VolumeSize: 150, VolumeType: gp3, Encrypted: true}
   cpu:
     min_workers: 0
-    max_workers: 20
+    max_workers: 100
     resources: {CPU: 16}
     node_config:
       InstanceType: c7a.4xlarge  # has the int8 and bf16 instructions

@@ -12,6 +12,7 @@ from rstray.core.tree import Dependency, Node
 from rstray.document import Document
 
 if TYPE_CHECKING:
+    from rstray.distributed.data.dataset import parse_dataset
     from rstray.formats.reading import read
     from rstray.formats.tables.parquet import arrow_schema
     from rstray.formats.writing import write
@@ -38,6 +39,7 @@ __all__ = [
     "UsageError",
     "arrow_schema",
     "load",
+    "parse_dataset",
     "read",
     "write",
 ]
@@ -47,6 +49,7 @@ _LAZY = {
     "Parser": "rstray.inference.parser",
     "arrow_schema": "rstray.formats.tables.parquet",
     "load": "rstray.loading",
+    "parse_dataset": "rstray.distributed.data.dataset",
     "read": "rstray.formats.reading",
     "write": "rstray.formats.writing",
 }

@@ -4,16 +4,15 @@ import ctypes.util
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from rstray import storage
 from rstray.core.errors import ModelError
 from rstray.inference import int8
-from rstray.inference.backend import OnnxBackend
+from rstray.inference.backend import Backend, OnnxBackend
 from rstray.inference.manifest import MANIFEST, TOKENIZER, Manifest
 from rstray.inference.parser import Parser
 from rstray.inference.runtime import Runtime
@@ -21,8 +20,7 @@ from rstray.inference.tokens import Splitter
 from rstray.streams import core_count
 
 BUNDLED = Path(__file__).parent / "inference" / "bundled"
-_BUNDLED_NAMES = ("fast", "accurate")
-_GPU_DOCUMENTS = 32  # in flight at once
+BUNDLED_NAMES = ("fast", "accurate")
 _TRAIN_EXTRA = {"torch", "transformers", "peft", "onnx", "onnxscript"}
 _TRAIN_EXTRA |= {"deepspeed", "tensorboardX"}
 
@@ -47,32 +45,46 @@ def load(
     manifest = Manifest.read(folder)
     if device == "auto":
         device = "cuda" if not manifest.exported and _has_gpu() else "cpu"
-    if manifest.has_graphs and device == "cpu":
-        with int8.exported(folder, manifest) as export:
-            backend = OnnxBackend(export, manifest.graphs)
-        return Parser(
-            manifest,
-            Splitter.read(folder / TOKENIZER, manifest.architecture.window),
-            backend,
-            threads=threads or core_count(),
-            any_language=any_language,
-            corpus=corpus,
-        )
-    with needs_train_extra(f"the model {model}" if device == "cpu" else f"device {device}"):
-        import torch
+    in_int8 = manifest.has_graphs and device == "cpu"
+    if in_int8:
+        backend: Backend = _onnx_backend(folder, manifest, manifest.graphs)
+    else:
+        with needs_train_extra(f"the model {model}" if device == "cpu" else f"device {device}"):
+            backend = _torch_backend(folder, manifest, device, threads)
+    return Parser(
+        manifest,
+        Splitter.read(folder / TOKENIZER, manifest.architecture.window),
+        backend,
+        threads=(threads or core_count()) if in_int8 else 1,
+        batched=device != "cpu",
+        any_language=any_language,
+        corpus=corpus,
+    )
 
-        from rstray.models.model import Model
 
-        loaded = Model.load(folder)
+def _onnx_backend(folder: Path, manifest: Manifest, graphs: Sequence[str]) -> Backend:
+    with int8.exported(folder, manifest) as export:
+        return OnnxBackend(export, graphs)
+
+
+def _torch_backend(folder: Path, manifest: Manifest, device: str, threads: int) -> Backend:
+    import torch
+
+    from rstray.models.backend import TorchBackend
+    from rstray.models.gpu import GpuBackend
+    from rstray.models.model import Model
+
     if threads:
         torch.set_num_threads(threads)
-    loaded.network.place(device)
-    on_gpu = loaded.device.type == "cuda"
-    if on_gpu and manifest.parses:  # decoding takes many small steps, each of which would wait
-        loaded.network.pooler.cpu()
-        loaded.network.heads.cpu()
-    documents = _GPU_DOCUMENTS if on_gpu else 1
-    return loaded.parser(any_language=any_language, corpus=corpus, threads=documents)
+    network = Model.load(folder).network.eval()
+    network.place(device)
+    whole = TorchBackend(network, manifest)
+    if device == "cpu":
+        return whole
+    for part in (network.pooler, network.heads) if manifest.parses else ():
+        part.cpu()
+    heads = _onnx_backend(folder, manifest, manifest.graphs[1:]) if manifest.has_graphs else whole
+    return GpuBackend(network.encoder, manifest.architecture.window, heads)
 
 
 def _has_gpu() -> bool:
@@ -86,7 +98,7 @@ def _has_gpu() -> bool:
 
 def locate(model: str | os.PathLike[str]) -> Path:
     """The local folder of a model, which is downloaded if need be."""
-    if isinstance(model, str) and model in _BUNDLED_NAMES:
+    if isinstance(model, str) and model in BUNDLED_NAMES:
         return BUNDLED / model
     name = os.fspath(model)
     if storage.is_s3(name):
@@ -107,15 +119,6 @@ def locate(model: str | os.PathLike[str]) -> Path:
     except (OSError, ValueError, huggingface_hub.errors.EntryNotFoundError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise ModelError(f"{name} is neither a folder nor an rstray hub model: {reason}") from error
-
-
-def portable(runtime: Runtime) -> Runtime:
-    """The same settings for a Ray worker, which has another working folder and one core."""
-    local = runtime.model not in _BUNDLED_NAMES and os.path.exists(
-        os.path.expanduser(runtime.model)
-    )
-    model = str(locate(runtime.model).resolve()) if local else runtime.model
-    return replace(runtime, model=model, threads=runtime.threads or 1)
 
 
 @contextmanager

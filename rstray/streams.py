@@ -37,13 +37,24 @@ def _characters(item: Any) -> int:
 
 
 def batches(
-    items: Iterable[A], weight: int, count: int, weigh: Callable[[A], int] = _characters
+    items: Iterable[A],
+    weight: int,
+    count: int,
+    weigh: Callable[[A], int] = _characters,
+    *,
+    lone: bool = False,
 ) -> Iterator[list[A]]:
-    """A batch ends when it reaches `weight`, by default in characters of text, or `count`."""
-    batch, total = [], 0
+    """A batch ends when it reaches `weight`, by default in characters of text, or `count`.
+
+    With `lone`, an item that reaches the weight by itself shares no batch.
+    """
+    batch, total = list[A](), 0
     for item in items:
+        if (own := weigh(item)) >= weight and lone and batch:
+            yield batch
+            batch, total = [], 0
         batch.append(item)
-        total += weigh(item)
+        total += own
         if total >= weight or len(batch) >= count:
             yield batch
             batch, total = [], 0

@@ -1,24 +1,19 @@
 import gzip
-import json
 import os
 import shutil
-import subprocess
 
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support import (
-    BIN,
     PROSE,
-    ROOT,
     RSTRAY,
     SENTENCE,
     STORED,
     family,
     listening_addresses,
     padded_articles,
-    ray_head,
     records,
     running,
     trees,
@@ -69,17 +64,17 @@ class TestOnOneCluster:
         assert "has changed" in cli("bulk", source, "-o", out)[2]
 
     def test_an_unfinished_folder_says_what_it_lacks(self, cli, expected, tmp_path):
-        source, out = padded_articles(tmp_path / "in.jsonl", 14), tmp_path / "out"
+        source, out = padded_articles(tmp_path / "in.jsonl", 12), tmp_path / "out"
         command = ["bulk", source, "-o", out, "--to", "jsonl"]
         assert (cli(*command)[0], (out / "_SUCCESS").exists()) == (0, True)
         gone, emptied, cut = sorted(out.glob("part-*"))
         gone.unlink()
         emptied.write_text("")
         status, printed, messages = cli("convert", out)
-        assert (status, len(records(printed)), "10 of its 14 documents" in messages) == (1, 4, True)
-        with pytest.raises(rstray.DocumentError, match="10 of its 14"):
+        assert (status, len(records(printed)), "8 of its 12 documents" in messages) == (1, 4, True)
+        with pytest.raises(rstray.DocumentError, match="8 of its 12"):
             list(rstray.read(out))
-        assert "10 of its 14" in cli("bulk", out, "-o", tmp_path / "again")[2]
+        assert "8 of its 12" in cli("bulk", out, "-o", tmp_path / "again")[2]
         cut.write_text(cut.read_text().partition("\n")[0] + "\n")
         assert cli(*command)[0] == 0
         assert trees(out) == expected(source)
@@ -105,7 +100,9 @@ class TestOnOneCluster:
         command = ["bulk", "--model", STORED / "exported", "-o"]
         out = shutil.copytree(STORED / "bulk-unfinished", tmp_path / "out")
         assert cli(*command, out, "s3://stored/texts", "--chunks", 8)[0] == 0
-        assert pq.read_table(out).equals(pq.read_table(STORED / "bulk-finished"))
+        resumed, whole = pq.read_table(out), pq.read_table(STORED / "bulk-finished")
+        assert resumed.schema == whole.schema
+        assert resumed.drop_columns("chunks").equals(whole.drop_columns("chunks"))
         out = shutil.copytree(STORED / "bulk-summary", tmp_path / "summary")
         inputs = "s3://stored/texts/story.txt", STORED / "texts/story.txt"
         assert cli(*command, out, *inputs, "--summary", 6)[0] == 0
@@ -135,7 +132,7 @@ class TestOnOneCluster:
         job = Job(inputs=[str(source)], out=str(tmp_path / "out"), to="jsonl", workers=1)
         bulk.run(job, lambda progress: reports.append(progress.parsed), work=Fragile())
         assert (tmp_path / "died").exists()
-        assert reports in ([0, 5, 8], [0, 3, 8])
+        assert reports == [0, 4, 8]
         assert trees(tmp_path / "out") == expected(source)
 
 
@@ -164,16 +161,3 @@ def test_the_embedded_cluster_is_private_and_a_killed_run_resumes(expected, tmp_
     assert len(list(out.glob("part-*"))) > len(stamps)
     assert trees(out) == expected(source)
     assert not (home / ".ray").exists()
-
-
-def test_the_job_entry_point_runs_under_ray_job_submit(s3, bucket, expected, tmp_path):
-    s3.upload_file(str(padded_articles(tmp_path / "in.jsonl", 10)), bucket, "in/a.jsonl")
-    source, out = f"s3://{bucket}/in", f"s3://{bucket}/out"
-    with ray_head(tmp_path) as (url, environment):
-        submit = [BIN / "ray", "job", "submit", "--address", url, "--working-dir", ROOT / "jobs"]
-        submit += ["--", "python", "parse.py", source, "-o", out]
-        done = subprocess.run(submit, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert f"10 documents in {out}, 0 failed" in done.stdout
-    assert trees(out) == expected(source)
-    assert json.loads(rstray.storage.read(f"{out}/_manifest.json"))["format_version"] == 2

@@ -1,7 +1,10 @@
 import json
 
+import kubernetes_validate
 import pytest
+import ray
 import yaml
+from ray.autoscaler._private.kuberay import autoscaling_config
 from ray.autoscaler._private.util import prepare_config, validate_config
 from support import ROOT
 
@@ -44,3 +47,22 @@ def test_an_idle_cluster_may_be_asked_for_what_it_can_grow_to(config, tmp_path, 
     cluster.require({"GPU": 4, "CPU": 300})
     with pytest.raises(UsageError, match="needs 5 GPU.*can have 4"):
         cluster.require({"GPU": 5})
+
+
+def test_the_kuberay_cluster_fits_kubernetes_and_ray_s_autoscaler(monkeypatch):
+    resource = yaml.safe_load((ROOT / "kubernetes/cluster.yaml").read_text())
+    spec = resource["spec"]
+    assert (spec["rayVersion"], spec["authOptions"]["mode"]) == (ray.__version__, "token")
+    for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"]):
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, **group["template"]}
+        kubernetes_validate.validate(pod, "1.33", strict=True)
+    resource["metadata"]["namespace"] = "default"
+    derived = autoscaling_config._derive_autoscaling_config_from_ray_cr(resource)
+    groups = derived["available_node_types"].values()
+    [variable] = spec["headGroupSpec"]["template"]["spec"]["containers"][0]["env"]
+    monkeypatch.setenv(variable["name"], variable["value"])
+    monkeypatch.setattr("ray.cluster_resources", dict)
+    assert cluster.capacity() == {
+        name: sum(group["max_workers"] * group["resources"].get(name, 0) for group in groups)
+        for name in ("CPU", "GPU")
+    }

@@ -3,15 +3,20 @@
 import gzip
 import http.client
 import http.server
+import json
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from support import (
+    ROOT,
     RSTRAY,
+    SENTENCE,
     free_port,
     padded_articles,
     private_ray,
@@ -158,36 +163,15 @@ def test_a_full_disk_leaves_no_half_part_and_the_rerun_finishes(expected, tmp_pa
     assert trees(tmp_path / "done") == expected(source)
 
 
-LOSE_A_NODE = """
-import sys
-import ray
-from ray.cluster_utils import Cluster
-from rstray.distributed import bulk
-from rstray.distributed.job import Job
-
-size = {"object_store_memory": 100 << 20}
-cluster = Cluster(True, head_node_args={"num_cpus": 0, "include_dashboard": False, **size})
-nodes = [cluster.add_node(num_cpus=1, **size)]
-
-def lose(progress):
-    if progress.parsed and len(nodes) == 1:
-        cluster.remove_node(nodes[0], allow_graceful=False)
-        print("lost at", progress.parsed)
-        nodes.append(cluster.add_node(num_cpus=1, **size))
-
-ray.init(cluster.address)
-result = bulk.run(Job(inputs=[sys.argv[1]], out=sys.argv[2]), lose)
-print("parsed", result.parsed, "failed", result.failed)
-ray.shutdown()
-cluster.shutdown()
-"""
-
-
-def test_a_lost_node(expected, tmp_path):
-    source, out = padded_articles(tmp_path / "in.jsonl", 150), tmp_path / "out"
-    with private_ray(tmp_path) as environment:
-        command = [sys.executable, "-c", LOSE_A_NODE, source, out]
-        printed = subprocess.check_output(command, env=environment, text=True)
-    assert int(printed.partition("lost at")[2].split()[0]) < 100
-    assert "parsed 150 failed 0" in printed
-    assert trees(out) == expected(source)
+def test_a_cluster_of_separate_hosts_loses_one(expected, parser, tmp_path):
+    apart = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    if subprocess.run([*apart, "ip", "link", "add", "bridge0", "type", "bridge"]).returncode:
+        pytest.skip("network namespaces cannot be made here")
+    # The paths of Ray's sockets must be short.
+    with private_ray(tmp_path) as environment, tempfile.TemporaryDirectory() as name:
+        command, folder = [sys.executable, ROOT / "tests/hosts.py", name], Path(name)
+        subprocess.run([*apart, *command], env=environment, check=True)
+        result = json.loads((folder / "result.json").read_text())
+        assert (result["status"], result["parts at the loss"] < 30) == (0, True)
+        assert trees(folder / "out.jsonl") == expected(folder / "in.jsonl")
+    assert result["answer"] == parser(SENTENCE).to_dict()

@@ -134,17 +134,22 @@ def test_a_run_is_not_reused_once_its_encoder_is_made_anew(cli, small, articles,
         assert cli(*command, "--encoder", first, "-o", tmp_path / "second")[0] == status
 
 
+def steps(sampler, first, rank, workers):
+    own = (each for draw in sampler.draws(first) for each in sampler.shares(draw, workers)[rank])
+    return sampler.steps(first, rank, workers, own)
+
+
 def test_workers_share_out_the_batches_of_one_process():
     partitions = [
         Partition.of([f"{name}{n}" for n in range(size)])
         for name, size in zip("abc", (7, 0, 12), strict=True)
     ]
     sampler = Sampler(partitions, Optimisation(epochs=2.5, batch_size=5))
-    alone = list(sampler.steps(0, 0, 1, map))
+    alone = list(steps(sampler, 0, 0, 1))
     assert [step.size for step in alone] == [5, 5, 5, 4] * 2 + [5, 5]
     assert set(Counter(e for step in alone[:8] for _, e in step.examples).values()) == {2}
     for first in (0, 3, 5):
-        shared = zip(*(sampler.steps(first, rank, 3, map) for rank in range(3)), strict=True)
+        shared = zip(*(steps(sampler, first, rank, 3) for rank in range(3)), strict=True)
         assert [sorted(e for own in step for e in own.examples) for step in shared] == [
             step.examples for step in alone[first:]
         ]

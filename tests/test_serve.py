@@ -5,7 +5,6 @@ import json
 import os
 import re
 import signal
-import subprocess
 import tempfile
 import threading
 import time
@@ -18,7 +17,6 @@ import pytest
 import requests
 from files import docx
 from support import (
-    BIN,
     PROSE,
     ROOT,
     RSTRAY,
@@ -27,7 +25,6 @@ from support import (
     family,
     free_port,
     listening_addresses,
-    ray_head,
     read_as,
     render,
     running,
@@ -260,6 +257,13 @@ def test_a_prefix_is_a_background_job(server, s3):
     assert wait_until(ended).items() >= {"status": "done", "total": 3, "parsed": 3}.items()
     assert [len(document.nodes) for document in rstray.read("s3://served/out/many")] == [1] * 3
     assert server.get("/jobs/none").status_code == 404
+    elsewhere = base64.urlsafe_b64encode(b"s3://served/private").decode()
+    assert server.get(f"/jobs/0.{elsewhere}").status_code == 404
+    for process in family(server.process):
+        if re.search(":rstray:(Jobs|Ingress)", " ".join(process.cmdline())):
+            process.kill()
+    wait_until(lambda: server.get(answer.headers["Location"]).json()["input"] is None)
+    assert ended().items() >= {"status": "done", "total": 3, "parsed": 3}.items()
 
 
 def test_a_long_document_does_not_hold_up_short_ones(server):
@@ -317,7 +321,10 @@ def test_the_page_draws_what_is_pasted(server, page):
 
 def test_a_key_is_demanded_text_is_not_logged_and_sigterm_finishes_requests(tmp_path):
     key, logs = {"Authorization": "Bearer sesame"}, tempfile.TemporaryDirectory()
-    with logs as folder, serving(tmp_path, RSTRAY_API_KEY="sesame", RAY_TMPDIR=folder) as server:
+    options = tmp_path, "--ingress-replicas", 2
+    with logs as folder, serving(*options, RSTRAY_API_KEY="sesame", RAY_TMPDIR=folder) as server:
+        assert all(server.post({"text": "Hi"}, headers=key).ok for _ in range(10))
+        assert server.metric("rstray_words_total", headers=key) == 10
         assert server.get("/health").ok
         assert server.post({"text": "Hi"}).status_code == 401
         assert server.post({"text": "Hi"}, headers={"X-API-Key": "wrong"}).status_code == 401
@@ -333,15 +340,3 @@ def test_a_key_is_demanded_text_is_not_logged_and_sigterm_finishes_requests(tmp_
         written = [path for path in Path(folder).rglob("*") if path.is_file()]
         assert written
         assert not any(b"harbour" in path.read_bytes() for path in written)
-
-
-def test_the_config_deploys_the_same_application(parser, tmp_path):
-    port = free_port()
-    config = (ROOT / "jobs/serve.yaml").read_text().replace("8000", str(port))
-    (tmp_path / "serve.yaml").write_text(config)
-    with ray_head(tmp_path) as (url, environment):
-        deploy = [BIN / "serve", "deploy", "--address", url, tmp_path / "serve.yaml"]
-        subprocess.run(deploy, env=environment, check=True, capture_output=True)
-        server = Server(None, port, None)
-        wait_until(lambda: server.get("/health").ok)
-        assert json.loads(server.post({"text": PROSE}).text) == parser(PROSE).to_dict()

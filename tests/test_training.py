@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 from hypothesis import given
-from support import PROSE, ROOT, SENTENCE, STORED, STORY, documents, shape, write_lines
+from support import PROSE, SENTENCE, STORED, STORY, documents, shape, write_lines
 
 import rstray
 from rstray.analysis import metrics
@@ -179,15 +179,6 @@ def test_the_shipped_folder_also_runs_in_torch(parser):
     reading = parser.read(rstray.Document(text=PROSE))
     assert np.abs(in_torch.read(reading.document, keep_edus=True).edus - reading.edus).mean() < 0.1
     assert shape(in_torch.build(reading))[1][0][:5] == parser.build(reading).nodes[0][:5]
-
-
-def test_threads_that_share_batches_as_on_a_gpu_get_what_they_would_alone(monkeypatch):
-    monkeypatch.setattr("rstray.models.sharing.GPU_BATCH_TOKENS", 256)
-    model, texts = Model.load(ROOT / "tests/stored/1/trained"), [PROSE, SENTENCE, STORY.text, "Hi"]
-    shared = model.parser(threads=4)
-    assert list(shared.pipe(texts * 3)) == [shared(text) for text in texts] * 3
-    scans = [parser.scan(rstray.Document(text=PROSE)) for parser in (shared, model.parser())]
-    np.testing.assert_allclose(scans[0].vectors, scans[1].vectors, atol=1e-4)
 
 
 def test_without_torch_the_message_names_the_extra():

@@ -2,31 +2,33 @@
 
 import os
 import time
-import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import pyarrow as pa
+
 from rstray import storage
 from rstray.core.errors import UsageError
-from rstray.core.record import Failure
-from rstray.distributed.cluster import connected, model_resources
-from rstray.distributed.data.deaths import watched
-from rstray.distributed.data.flow import Flow
-from rstray.distributed.data.inputs import Inputs, Part, Shard, Survey, check_visible
+from rstray.distributed import placement
+from rstray.distributed.cluster import capacity_is_known, connected, present
+from rstray.distributed.data import datasets, inputs
+from rstray.distributed.data.inputs import Inputs, Shard
 from rstray.distributed.data.ledger import Ledger, PartWriter
+from rstray.distributed.data.models import Load, Pool, parse_parts
 from rstray.distributed.data.work import Parsing, Work
 from rstray.distributed.job import Job
 from rstray.document import Document, Item
 from rstray.formats.bulk_folder import MANIFEST, files_of_run
-from rstray.formats.sources import Listing, find_sources
+from rstray.formats.sources import Listing, Source, find_sources
 from rstray.formats.tables import parquet
 from rstray.inference.manifest import Manifest
-from rstray.inference.parser import Parser
 from rstray.inference.runtime import Runtime
-from rstray.loading import load, locate, portable
+from rstray.loading import locate
 
-_RETRIES = 100  # of one part. `watched` gives up sooner, unless its documents are the cause
+_GPU_PART = 512 << 10  # characters, whose vectors take 70 MB between two stages
+_WORKERS_A_READER = 4
+_SECONDS_A_NEW_WORKER = 60  # less work than this is not worth a node's start
 
 
 @dataclass
@@ -58,19 +60,20 @@ def run(
     *,
     keep: Callable[[Item], bool] | None = None,
     work: Work | None = None,
+    load: Load = placement.load_on_worker,
 ) -> Progress:
     """Parse what `job.out` does not have yet. `report` is called as parts are finished.
 
-    `keep` picks the rows to read, and `work` takes the place of parsing.
+    `keep` picks the rows to read, `work` takes the place of parsing, and `load` makes the model.
     """
     started = time.monotonic()
     listing = _list(job)
     manifest = check(job)
     job = replace(job, segment_only=job.segment_only or not manifest.parses)
-    inputs = Inputs(replace(job.reader, annotated=job.keep_edus), keep)
+    reading = Inputs(replace(job.reader, annotated=job.keep_edus), keep)
     work = work or Parsing(tree=not job.segment_only, keep_edus=job.keep_edus, views=job.views)
     ledger = Ledger(storage.absolute(job.out), manifest, job.identity())
-    new = ledger.new_shards(listing.sources)
+    new = ledger.new_sources(listing.sources)
     progress = Progress(
         total=ledger.done_rows,
         parsed=ledger.done_rows - ledger.done_failures,
@@ -79,14 +82,20 @@ def run(
         skipped_files=len(listing.skipped),
     )
     if new or ledger.pending():
-        with connected(job.address) as embedded:
-            unread = _plan(new, inputs, work, ledger, typed=job.to == "parquet")
-            progress.total = len(unread) + sum(sum(shard.part_rows) for shard in ledger.shards)
-            progress.add(0, len(unread), 0)
+        with connected(job.address, variables=placement.gpu_variables(job.runtime)) as embedded:
+            runtime = _runtime(job, manifest, ledger, embedded)
+            speed = placement.characters_a_second(runtime, manifest)
+            shards = _shards(job, runtime, new, ledger, speed)
+            unread = _plan(shards, reading, work, ledger, runtime, typed=job.to == "parquet")
+            progress.total = unread + sum(sum(shard.part_rows) for shard in ledger.shards)
+            progress.add(0, unread, 0)
             report(progress)
-            for counts in _parse(job, inputs, work, ledger, embedded):
-                progress.add(*counts)
-                report(progress)
+            if pending := ledger.pending():
+                workers = _workers(job, runtime, pending, speed)
+                pool = Pool.of(runtime, manifest, first=workers, most=workers, load=load)
+                for counts in _parse(job, reading, work, ledger, replace(pool, share=job.share)):
+                    progress.add(**counts)
+                    report(progress)
     ledger.finish()
     progress.seconds = time.monotonic() - started
     return progress
@@ -114,55 +123,69 @@ def _list(job: Job) -> Listing:
     return listing
 
 
+def _runtime(job: Job, manifest: Manifest, ledger: Ledger, embedded: bool) -> Runtime:
+    """With `auto`, a run goes on where it began."""
+    runtime = job.runtime
+    if runtime.device == "auto" and ledger.device:
+        runtime = replace(runtime, device=ledger.device)
+    runtime = placement.for_workers(runtime, manifest, embedded=embedded)
+    ledger.check_device(runtime.device)
+    return runtime
+
+
+def _shards(
+    job: Job, runtime: Runtime, new: Sequence[Source], ledger: Ledger, speed: float
+) -> list[Shard]:
+    size = inputs.part_size(new, job.workers or placement.most_workers(runtime), speed)
+    size = _GPU_PART if runtime.device == "cuda" else size
+    return inputs.make_shards(new, ledger.next_shard, size, job.reader.encoding)
+
+
 def _plan(
-    shards: list[Shard], inputs: Inputs, work: Work, ledger: Ledger, *, typed: bool
-) -> list[Failure]:
-    """Read the tables once, to fix their parts and one set of column types for all of them."""
+    shards: list[Shard], reading: Inputs, work: Work, ledger: Ledger, runtime: Runtime, typed: bool
+) -> int:
+    """Fix the tables' parts and their columns' types, and count those that cannot be read."""
     added = work.added()
-    surveys = [Survey(s._replace(part_rows=(len(s.sources),)), {}, []) for s in shards if s.simple]
-    if tables := [shard for shard in shards if not shard.simple]:
-        survey = partial(inputs.survey, list(added) if typed else None)
-        surveys += Flow(tables).expand(survey).results()
-    surveys.sort(key=lambda survey: survey.shard.number)
-    types: parquet.Types = {}
-    for each in surveys:
-        types = parquet.merge_types(types, each.types)
+    tables, rows = [shard.as_row() for shard in shards if not shard.simple], []
+    if tables:
+        survey = partial(reading.survey, list(added) if typed else None)
+        rows = list(datasets.results(datasets.on_tasks(datasets.from_rows(tables), survey)))
+    planned, types, unread = inputs.surveyed(rows)
+    planned += [s._replace(part_rows=(len(s.sources),)) for s in shards if s.simple]
     if typed and not ledger.is_planned:
         types = parquet.merge_types(types, parquet.column_types([added]))
-    unread = [failure for survey in surveys for failure in survey.unread]
-    ledger.begin([survey.shard for survey in surveys if survey.shard.sources], types, unread)
-    return unread
+    ledger.begin(sorted(planned, key=lambda shard: shard.number), types, unread, runtime.device)
+    return len(unread)
+
+
+def _workers(
+    job: Job, runtime: Runtime, pending: Sequence[tuple[Shard, set[str]]], speed: float
+) -> int:
+    """Those that the cluster has now, and as many more as the work is worth and it can grow to."""
+    parts = sum(len(names) for _, names in pending)
+    seconds = sum(shard.part_size * len(names) for shard, names in pending) / speed
+    worth = max(placement.fitting(runtime, present()), int(seconds / _SECONDS_A_NEW_WORKER))
+    most = placement.most_workers(runtime) if capacity_is_known() else parts
+    return min(parts, most, job.workers or worth)
 
 
 def _parse(
-    job: Job, inputs: Inputs, work: Work, ledger: Ledger, embedded: bool
-) -> Iterator[tuple[int, int, int]]:
-    pending, runtime = ledger.pending(), portable(job.runtime)
-    if parts := sum(len(names) for _, names in pending):
-        resources, capacity = model_resources(runtime)
-        most = min(parts, job.workers or (capacity if embedded else parts))
-        worker = _Worker(runtime, work, ledger.part_writer())
-        flow = Flow(pending).expand(inputs.read)
-        flow.on_actors(worker, resources, first=min(most, capacity), most=most, retries=_RETRIES)
-        yield from flow.results()
+    job: Job, reading: Inputs, work: Work, ledger: Ledger, pool: Pool
+) -> Iterator[datasets.Row]:
+    rows = [shard.as_row(wanted=sorted(names)) for shard, names in ledger.pending()]
+    readers = 1 + pool.most * pool.cores_a_worker // _WORKERS_A_READER
+    read = partial(reading.read, job.to == "parquet")
+    dataset = datasets.on_tasks(
+        datasets.from_rows(rows), read, cpus=datasets.LIGHT_CPU, most=readers
+    )
+    return datasets.results(parse_parts(dataset, pool, work, partial(_write, ledger.part_writer())))
 
 
-class _Worker:
-    """Holds the model, from its first part on."""
-
-    def __init__(self, runtime: Runtime, work: Work, output: PartWriter) -> None:
-        self._runtime, self._work, self._output = runtime, work, output
-        self._run = uuid.uuid4().hex
-        self._parser: Parser | None = None
-
-    def __call__(self, part: Part) -> Iterator[tuple[int, int, int]]:
-        """Yields how many documents were parsed, how many failed, and their words."""
-        with watched(f"rstray/{self._run}/{part.name}") as run:
-            if self._parser is None:
-                # Else its parts would be lost on a disk of its own.
-                check_visible(storage.join(self._output.out, MANIFEST))
-                self._parser = load(**vars(self._runtime))
-            results = run(partial(self._work.process, self._parser), part.items)
-            self._output.write(part.name, results)
-        texts = [result.text for result in results if isinstance(result, Document)]
-        yield len(texts), len(results) - len(texts), sum(len(text.split()) for text in texts)
+def _write(output: PartWriter, part: pa.Table, results: list[Item]) -> pa.Table:
+    inputs.check_visible(storage.join(output.out, MANIFEST))  # or it would go to a disk of its own
+    output.write(str(part["name"][0]), results)
+    texts = [result.text for result in results if isinstance(result, Document)]
+    words = sum(len(text.split()) for text in texts)
+    return pa.table(
+        {"parsed": [len(texts)], "failed": [len(results) - len(texts)], "words": [words]}
+    )

@@ -1,5 +1,6 @@
 """Joining the Ray cluster that we are in or are given, or starting a private one."""
 
+import json
 import logging
 import os
 import secrets
@@ -12,9 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from rstray.core.errors import UsageError
-from rstray.inference.runtime import Runtime
+from rstray.distributed.ray_private import single_node
+from rstray.streams import core_count
 
-_OBJECT_STORE_BYTES = 512 << 20  # bounds how far readers run ahead of the model
+CAPACITY_VARIABLE = "RSTRAY_CLUSTER_CAPACITY"
+_STORE_BYTES_A_CORE = 256 << 20  # bounds how far readers run ahead of the model
 _LAUNCHER_FILE = "ray_bootstrap_config.yaml"  # `ray up` leaves cluster.yaml in the head's home
 _TOKEN = secrets.token_hex(32)  # Ray reads a process's token once, so later clusters share it
 
@@ -50,13 +53,27 @@ def connected(
             yield True
 
 
-def capacity() -> Counter[str]:
-    """The most that the cluster can ever have: what it has, or what `ray up` lets it grow to."""
+def present() -> Counter[str]:
+    """What the cluster has now."""
     import ray
+
+    return Counter(ray.cluster_resources())
+
+
+def capacity() -> Counter[str]:
+    """The most that the cluster can ever have: what it has, or what it may grow to.
+
+    `ray up` leaves its limits in a file. Any other autoscaler's are given in a variable.
+    """
     import yaml
 
-    has, most = Counter(ray.cluster_resources()), Counter[str]()
-    if not on_loopback() and (path := Path.home() / _LAUNCHER_FILE).exists():
+    has, most = present(), Counter[str]()
+    if stated := os.environ.get(CAPACITY_VARIABLE):
+        try:
+            most.update({name: float(amount) for name, amount in json.loads(stated).items()})
+        except (ValueError, TypeError, AttributeError) as error:
+            raise UsageError(f'{CAPACITY_VARIABLE} must be like {{"CPU": 64, "GPU": 2}}') from error
+    elif not on_loopback() and (path := Path.home() / _LAUNCHER_FILE).exists():
         config = yaml.safe_load(path.read_bytes())
         for name, group in config.get("available_node_types", {}).items():
             nodes = group.get("max_workers", 0) + (name == config["head_node_type"])
@@ -66,8 +83,8 @@ def capacity() -> Counter[str]:
 
 def require(resources: Mapping[str, float]) -> None:
     """Ray would wait for ever for resources that never come."""
-    if "KUBERNETES_SERVICE_HOST" in os.environ and not on_loopback():
-        return  # KubeRay keeps its limits where a job cannot read them
+    if not capacity_is_known():
+        return
     most = capacity()
     for name, amount in resources.items():
         if amount > most[name]:
@@ -76,17 +93,18 @@ def require(resources: Mapping[str, float]) -> None:
             )
 
 
-def model_resources(runtime: Runtime) -> tuple[dict[str, Any], int]:
-    """What one actor with a model takes, and how many of them the cluster holds now."""
+def capacity_is_known() -> bool:
+    """KubeRay keeps its limits where a job cannot read them."""
+    on_kubernetes = "KUBERNETES_SERVICE_HOST" in os.environ and not on_loopback()
+    return CAPACITY_VARIABLE in os.environ or not on_kubernetes
+
+
+def on_one_machine() -> bool:
+    """Whether it has one node, and is not known to grow."""
     import ray
 
-    has = ray.cluster_resources()
-    resources = {"num_cpus": runtime.threads, "num_gpus": int(runtime.device.startswith("cuda"))}
-    fitting = int(has.get("CPU", 0)) // runtime.threads
-    if resources["num_gpus"]:
-        fitting = min(fitting, int(has.get("GPU", 0)))
-    require({"CPU": runtime.threads, "GPU": resources["num_gpus"]})
-    return resources, fitting
+    alone = sum(node["Alive"] for node in ray.nodes()) == 1
+    return alone and capacity_is_known() and capacity()["CPU"] == present()["CPU"]
 
 
 def on_loopback() -> bool:
@@ -100,7 +118,6 @@ def on_loopback() -> bool:
 def _embedded(cpus: int | None) -> Iterator[None]:
     """Loopback only, behind a token, with no usage report and no query to a cloud's metadata."""
     import ray
-    from ray._private import ray_constants
 
     variables = {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, the node is then 127.0.0.1
@@ -108,15 +125,14 @@ def _embedded(cpus: int | None) -> Iterator[None]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or _TOKEN,
     }
-    clustered, real_home = ray_constants.ENABLE_RAY_CLUSTER, str(Path.home())
-    with tempfile.TemporaryDirectory() as home, _environment(variables):
+    real_home = str(Path.home())
+    with tempfile.TemporaryDirectory() as home, _environment(variables), single_node():
         # Unless this file is in its home, the head asks the metadata services who hosts it.
         Path(home, _LAUNCHER_FILE).write_text("provider: {type: local}\n")
-        ray_constants.ENABLE_RAY_CLUSTER = False  # the first variable, as read at import
         options: dict[str, Any] = {
             "include_dashboard": False,
             "num_cpus": cpus,
-            "object_store_memory": _OBJECT_STORE_BYTES,
+            "object_store_memory": _STORE_BYTES_A_CORE * min(max(2, core_count()), 8),
             "runtime_env": {"env_vars": {"HOME": real_home}},
         }
         try:
@@ -126,7 +142,6 @@ def _embedded(cpus: int | None) -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
-            ray_constants.ENABLE_RAY_CLUSTER = clustered
 
 
 def _init(address: str, **options: Any) -> None:

@@ -25,6 +25,7 @@ class Job:
     segment_only: bool = False
     workers: int = setting(0, "most model actors (default: as many as the cluster holds)")
     address: str = setting("", "a Ray cluster to join (default: RAY_ADDRESS, else a private one)")
+    share: float = 1  # that a worker reserves of its GPU and its cores, where it has to share them
 
     def __post_init__(self) -> None:
         if self.to not in BULK_FORMATS:

@@ -9,7 +9,7 @@ from rstray.core.record import without_fields
 from rstray.document import Document
 from rstray.formats.documents import plain
 from rstray.formats.tables.rows import Columns, Rows, to_json
-from rstray.formats.text import Content
+from rstray.formats.text import Content, Extent
 from rstray.viewer import diagram, drawing
 
 
@@ -31,6 +31,7 @@ class Format:
     read: Callable[[Content], Iterable[Document]] | None = None
     read_rows: Callable[[Content, Columns], Rows] | None = None
     read_string: Callable[[str], Document] | None = None  # if a table's cell can hold it
+    split: Callable[[Content, int], list[Extent]] | None = None  # for several readers
     # It is written a document at a time or, if it is binary, all at once.
     render: Callable[[Document, Style], str] | None = None
     write: Callable[[Iterable[Document], BinaryIO, Style], None] | None = None
@@ -101,6 +102,7 @@ FORMATS = {
     "jsonl": Format(
         suffixes=("jsonl", "json", "ndjson"),
         read_rows=_lazy("tables.jsonl:read"),
+        split=_lazy("tables.jsonl:split"),
         render=lambda d, style: to_json(without_fields(d.to_dict(), style.without)) + "\n",
         reads_many=True,
         writes_many=True,
@@ -111,6 +113,7 @@ FORMATS = {
     "parquet": Format(
         suffixes=("parquet",),
         read_rows=_lazy("tables.parquet:read"),
+        split=_lazy("tables.parquet:split"),
         write=lambda documents, stream, style: _lazy("tables.parquet:write")(
             documents, stream, style.types, style.without
         ),

@@ -115,7 +115,7 @@ class Reader:
             return Failure(item.id, str(error))
 
     def _read_file(self, source: Source, stream: BinaryIO | None = None) -> Iterator[Item]:
-        file, name, id = source
+        file, name, id, extent = source
         try:
             with ExitStack() as stack:
                 if file.location == "-":
@@ -128,7 +128,7 @@ class Reader:
                 format = FORMATS[
                     name or ("jsonl" if starts_json_lines(stream) else self.format or "text")
                 ]
-                content = Content(stream, id, self.encoding)
+                content = Content(stream, id, self.encoding, extent)
                 if format.read_rows:
                     yield from self._documents(format.read_rows(content, self.columns), source)
                 elif format.read:

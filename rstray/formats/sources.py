@@ -4,16 +4,19 @@ import bz2
 import gzip
 import lzma
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from rstray import storage
-from rstray.core.errors import UsageError
+from rstray.core.errors import DocumentError, UsageError
 from rstray.core.record import Failure
 from rstray.formats import bulk_folder
 from rstray.formats.catalogue import BY_SUFFIX, FORMATS, INPUT_FORMATS
+from rstray.formats.text import Content, Extent
 from rstray.streams import batches
 
 SPLITS = "splits.tsv"
@@ -32,6 +35,13 @@ class Source(NamedTuple):
     file: storage.File
     format: str  # empty if only its content can tell
     id: str  # of its document, or the stem of its rows' ids
+    extent: Extent | None = None
+
+    @classmethod
+    def from_json(cls, values: Sequence[Any]) -> "Source":
+        file, format, id, *rest = values
+        extent = Extent(*rest[0]) if rest and rest[0] else None
+        return cls(storage.File(*file), sys.intern(format), id, extent)
 
     @property
     def single(self) -> bool:
@@ -121,6 +131,17 @@ def all_sources(inputs: Sequence[str], *, annotated: bool = False) -> list[Sourc
 def group_by_size(sources: Sequence[Source], size: int, most: int = 0) -> list[list[Source]]:
     """Runs of files. One ends when it reaches `size` bytes, or has the `most` files."""
     return list(batches(sources, size, most or len(sources), lambda source: source.file.size))
+
+
+def split(source: Source, size: int, encoding: str = "") -> list[Source]:
+    """A large table in shares of about `size` bytes, if its format allows that."""
+    divide = FORMATS[source.format].split if source.format else None
+    if divide and source.file.size > size and not split_name(source.file.name)[2]:
+        # Its reader will report what is wrong with it.
+        with suppress(DocumentError, OSError), storage.reading(source.file) as stream:
+            extents = divide(Content(stream, encoding=encoding), size)
+            return [source._replace(extent=extent) for extent in extents] or [source]
+    return [source]
 
 
 def _unfinished(files: Sequence[storage.File]) -> Iterator[Failure]:

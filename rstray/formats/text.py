@@ -2,7 +2,7 @@
 
 import codecs
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from rstray.core.errors import DocumentError, UsageError
 
@@ -25,6 +25,14 @@ _LEGACY = "cp1252 cp1250 cp1251 koi8-r cp1253 cp1255 cp1256 cp874 cp932 euc-jp g
 _LEAST_CONFIDENCE = 0.15  # on real Western text, chardet's wrong guesses stay below it
 
 
+class Extent(NamedTuple):
+    """A share of a large table: bytes of JSON Lines, or row groups of Parquet. It is half-open."""
+
+    start: int
+    end: int
+    rows_before: int = 0
+
+
 @dataclass(frozen=True)
 class Content:
     """An open file, as each format's reader gets it."""
@@ -32,6 +40,7 @@ class Content:
     stream: BinaryIO
     id: str = ""
     encoding: str = ""  # if the user has named one
+    extent: Extent | None = None  # by default, all of it is read
 
     def data(self) -> bytes:
         return read_bytes(self.stream)

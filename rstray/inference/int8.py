@@ -75,7 +75,7 @@ def _build(folder: Path, manifest: Manifest, out: Path) -> None:
         weight, layer = _floats(safe_open(frozen / file, "numpy"), key), name.removesuffix("weight")
         if (down := f"{layer}lora_A.default.weight") in own.keys():  # noqa: SIM118
             up = _floats(own, f"{layer}lora_B.default.weight")
-            return weight + LORA_SCALE * up @ _floats(own, down)
+            weight = weight + LORA_SCALE * up @ _floats(own, down)
         return weight
 
     def tensors() -> Iterator[tuple[str, Array]]:

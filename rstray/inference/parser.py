@@ -20,19 +20,22 @@ from rstray.inference.backend import Array, Backend, CancellableBackend, Spread
 from rstray.inference.decoding import decode
 from rstray.inference.language import foreign_language, main_language
 from rstray.inference.manifest import Manifest
+from rstray.inference.stages import Encoded, Staged, Tokenised, with_outputs
 from rstray.inference.tokens import (
     Joint,
     Splitter,
     Tokens,
+    Window,
     edu_counts,
     edu_token_ranges,
 )
-from rstray.streams import ordered_map
+from rstray.streams import batches, ordered_map
 
 MAX_CHARACTERS = 5_000_000
 MAX_TOKENS = 1_500_000
 MAX_EDUS = 200_000
 NO_TREES = "this model only segments: use `segment`, or a model that parses"
+_BATCH_CHARACTERS, _BATCH_DOCUMENTS = 256 << 10, 2048  # that a GPU encodes at once
 _POOL_BATCH = 256  # EDUs; few enough that float32 prefix sums over their tokens stay exact
 
 
@@ -66,12 +69,14 @@ class Parser:
         backend: Backend,
         *,
         threads: int = 1,
+        batched: bool = False,
         any_language: bool = False,
         corpus: str = "",
     ) -> None:
         manifest.check_corpus(corpus)
         self.manifest, self._corpus = manifest, corpus
         self._splitter, self._backend, self._threads = splitter, backend, threads
+        self.batched = batched  # whether its encoder is faster with many documents at once
         self.languages = () if any_language else manifest.languages  # text in any other is refused
 
     @property
@@ -102,7 +107,7 @@ class Parser:
 
     def attempt(
         self,
-        items: Iterable[str | Document | Failure],
+        items: Iterable[str | Staged],
         *,
         tree: bool = True,
         keep_edus: bool = False,
@@ -111,14 +116,17 @@ class Parser:
         if isinstance(items, str):
             raise TypeError("give a list of texts, or call the parser itself on one text")
 
-        def process(item: str | Document | Failure, spread: Spread = map) -> Document | Failure:
+        def process(item: str | Staged, spread: Spread = map) -> Document | Failure:
             if isinstance(item, Failure):
                 return item
             try:
                 return self._process(item, tree, keep_edus, spread)
             except DocumentError as error:
-                return Failure(getattr(item, "id", ""), str(error))
+                return _failure(item, error)
 
+        if self.batched:
+            groups = batches(items, _BATCH_CHARACTERS, _BATCH_DOCUMENTS, _characters)
+            items = (item for group in groups for item in self.encode(map(self.tokenise, group)))
         if self._threads == 1:
             yield from map(process, items)
             return
@@ -133,22 +141,42 @@ class Parser:
         parser._backend = CancellableBackend(self._backend, cancelled)
         return parser
 
-    def scan(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Scan:
+    def tokenise(self, item: str | Staged) -> Staged:
+        """The first of three stages. `encode` is the second, and `attempt` does what is left."""
+        if isinstance(item, Failure | Tokenised):
+            return item
+        try:
+            document = item if isinstance(item, Document) else Document(text=item)
+            return self._tokenise(document) if document.text.strip() else document
+        except DocumentError as error:
+            return _failure(item, error)
+
+    def encode(self, items: Iterable[Staged]) -> list[Staged]:
+        """Run the encoder once, over the windows of all these documents."""
+        items = list(items)
+        if any(isinstance(item, Encoded) for item in items) or not (windows := self.windows(items)):
+            return items
+        return list(with_outputs(items, *self.encode_windows(windows)))
+
+    def windows(self, items: Iterable[Staged]) -> list[Window]:
+        tokens = (item.tokens for item in items if isinstance(item, Tokenised))
+        return [window for own in tokens for window in self._splitter.windows(own)]
+
+    def encode_windows(self, windows: Sequence[Window], spread: Spread = map) -> list[Array]:
+        """The vectors and boundary log-odds of the windows' own tokens, end to end."""
+        return self._backend.encode(windows, spread)
+
+    def scan(
+        self, item: Document | Tokenised, *, keep_edus: bool = False, spread: Spread = map
+    ) -> Scan:
         """Run the encoder over a document that is not blank, and segment it."""
-        _check_size(len(document.text), MAX_CHARACTERS, "characters")
-        if language := foreign_language(document.text, self.languages):
-            raise DocumentError(
-                f"the text seems to be in the language '{language}', and the model knows "
-                f"{', '.join(self.languages)}: use another model, or override with "
-                "--any-language (any_language=True)"
-            )
-        if not document.blocks:
-            document = replace(document, blocks=plain.read(document.text).blocks)
-        seen = self._as_learnt(document)
-        tokens = self._splitter.tokens(seen.text, document.tokens, seen.blocks)
-        _check_size(len(tokens.ids), MAX_TOKENS, "tokens")
-        _check_size(int(np.sum(tokens.joints == Joint.PARAGRAPH)), MAX_EDUS, "paragraphs")
-        vectors, boundaries = self._backend.encode(self._splitter.windows(tokens), spread)
+        item = self._tokenise(item) if isinstance(item, Document) else item
+        document, tokens = item.document, item.tokens
+        if isinstance(item, Encoded):
+            vectors, boundaries = item.vectors, item.boundaries
+        else:
+            vectors, boundaries = self.encode_windows(self._splitter.windows(tokens), spread)
+        vectors = vectors.astype(np.float32, copy=False)
         if self.manifest.corpora:
             boundaries = boundaries[:, self._outputs(document.text)].mean(1)
         edus = document.edus if keep_edus else structure.find_edus(document, tokens, boundaries)
@@ -158,14 +186,16 @@ class Parser:
         document = replace(document, sentence_starts=starts, inventory=self.manifest.inventory)
         return Scan(document, tokens, boundaries, vectors)
 
-    def read(self, document: Document, *, keep_edus: bool = False, spread: Spread = map) -> Reading:
+    def read(
+        self, document: Document | Tokenised, *, keep_edus: bool = False, spread: Spread = map
+    ) -> Reading:
         """Scan a document, and give each EDU its vector."""
         scan = self.scan(document, keep_edus=keep_edus, spread=spread)
         vectors, ranges = self._splitter.edu_tokens(
             scan.tokens,
             edu_token_ranges(scan.document, scan.tokens),
             self.manifest.architecture.encoding,
-            lambda windows: self._backend.encode(windows, spread)[0],
+            lambda windows: self.encode_windows(windows, spread)[0].astype(np.float32, copy=False),
             lambda: scan.vectors,
         )
         pool, pooled = self._backend.bind("pooler"), []
@@ -189,6 +219,22 @@ class Parser:
         nodes = decode(len(document.edus), scorers, self.manifest, structure.constraints(document))
         return replace(document, nodes=nodes)
 
+    def _tokenise(self, document: Document) -> Tokenised:
+        _check_size(len(document.text), MAX_CHARACTERS, "characters")
+        if language := foreign_language(document.text, self.languages):
+            raise DocumentError(
+                f"the text seems to be in the language '{language}', and the model knows "
+                f"{', '.join(self.languages)}: use another model, or override with "
+                "--any-language (any_language=True)"
+            )
+        if not document.blocks:
+            document = replace(document, blocks=plain.read(document.text).blocks)
+        seen = self._as_learnt(document)
+        tokens = self._splitter.tokens(seen.text, document.tokens, seen.blocks)
+        _check_size(len(tokens.ids), MAX_TOKENS, "tokens")
+        _check_size(int(np.sum(tokens.joints == Joint.PARAGRAPH)), MAX_EDUS, "paragraphs")
+        return Tokenised(document, tokens)
+
     def _as_learnt(self, document: Document) -> Document:
         """Paragraph breaks only mislead a model whose treebank had none."""
         if self.manifest.paragraphs:
@@ -200,18 +246,19 @@ class Parser:
             return self._process(item, tree, keep_edus, self._spread(windows))
 
     def _process(
-        self, item: str | Document, tree: bool, keep_edus: bool, spread: Spread
+        self, item: str | Document | Tokenised, tree: bool, keep_edus: bool, spread: Spread
     ) -> Document:
-        document = item if isinstance(item, Document) else Document(text=item)
+        item = item if isinstance(item, Document | Tokenised) else Document(text=item)
+        document = item.document if isinstance(item, Tokenised) else item
         if not document.text.strip():
             return replace(document, inventory=self.manifest.inventory)
         if keep_edus and not document.edus:
             raise DocumentError("it has no EDUs to keep: give an `edus` column, or a treebank file")
         if not tree:
-            return self.scan(document, keep_edus=keep_edus, spread=spread).document
+            return self.scan(item, keep_edus=keep_edus, spread=spread).document
         if not self.manifest.parses:
             raise DocumentError(NO_TREES)
-        return self.build(self.read(document, keep_edus=keep_edus, spread=spread))
+        return self.build(self.read(item, keep_edus=keep_edus, spread=spread))
 
     def _outputs(self, text: str) -> list[int]:
         """A segmenter's outputs for a text: its corpus's, else its language's, else all."""
@@ -227,6 +274,14 @@ class Parser:
 
     def _spread(self, pool: ThreadPoolExecutor) -> Spread:
         return partial(ordered_map, pool, 2 * self._threads) if self._threads > 1 else map
+
+
+def _failure(item: object, error: DocumentError) -> Failure:
+    return Failure(getattr(item, "id", ""), str(error))
+
+
+def _characters(item: object) -> int:
+    return len(item if isinstance(item, str) else getattr(item, "text", ""))
 
 
 def _check_size(size: int, limit: int, unit: str) -> None:

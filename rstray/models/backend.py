@@ -9,7 +9,6 @@ from rstray.inference.backend import Array, Spread
 from rstray.inference.manifest import Manifest
 from rstray.inference.tokens import Window
 from rstray.models.network import Network
-from rstray.models.sharing import SharedEncoder
 
 
 def graphs(network: Network, manifest: Manifest) -> dict[str, Callable[..., tuple[Tensor, ...]]]:
@@ -32,17 +31,12 @@ def graphs(network: Network, manifest: Manifest) -> dict[str, Callable[..., tupl
 class TorchBackend:
     """Runs the graphs in torch, each on the device where its weights are."""
 
-    def __init__(self, network: Network, manifest: Manifest, *, shared: bool = False) -> None:
+    def __init__(self, network: Network, manifest: Manifest) -> None:
         self._network = network
-        self._shared = (
-            SharedEncoder(network.encoder, manifest.architecture.window) if shared else None
-        )
         self._graphs = graphs(network, manifest)
 
     @torch.inference_mode()
     def encode(self, windows: Sequence[Window], spread: Spread) -> list[Array]:
-        if self._shared:
-            return self._shared.encode(windows)
         return [output.cpu().numpy() for output in self._network.encoder.encode(windows, spread)]
 
     def bind(self, graph: str, *fixed: Array) -> Callable[..., list[Array]]:

@@ -88,18 +88,10 @@ class Model:
             if not adapted or ".transformer." not in name or ".lora_" in name
         }
 
-    def parser(self, *, any_language: bool = True, corpus: str = "", threads: int = 1) -> Parser:
-        """Several `threads` are for a GPU, whose batches they share."""
-        self.network.eval()
-        backend = TorchBackend(self.network, self.manifest, shared=threads > 1)
-        return Parser(
-            self.manifest,
-            self.splitter,
-            backend,
-            threads=threads,
-            any_language=any_language,
-            corpus=corpus,
-        )
+    def parser(self, corpus: str = "") -> Parser:
+        """It runs the whole network where it is, and takes any language."""
+        backend = TorchBackend(self.network.eval(), self.manifest)
+        return Parser(self.manifest, self.splitter, backend, any_language=True, corpus=corpus)
 
     def write(self, folder: Path) -> None:
         """Fill an empty folder."""

@@ -1,8 +1,7 @@
 """The whole network: any Hugging Face encoder, with one pass serving segmenter and parser."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from rstray.models.bilstm import Bilstm
 from rstray.models.encoders import has_fast_bf16, pick_device
 from rstray.models.heads import EduPooler, Heads
 
-GPU_BATCH_TOKENS = 8192
+_GPU_BATCH_TOKENS = 8192
 _CPU_BATCH_TOKENS = 1024  # more would not stay in its caches
 _BUCKET_BOUNDS = (12, 20, 30, 44, 64)
 
@@ -80,8 +79,8 @@ class TokenEncoder(nn.Module):
 
     def encode(self, windows: Sequence[Window], spread: Spread = map) -> tuple[Tensor, Tensor]:
         """The vectors and log-odds of the windows' own tokens, end to end."""
-        tokens = _CPU_BATCH_TOKENS if self.project.weight.is_cpu else GPU_BATCH_TOKENS
-        batches = window_batches(windows, partial(bisect_left, _BUCKET_BOUNDS), tokens)
+        tokens = _CPU_BATCH_TOKENS if self.project.weight.is_cpu else _GPU_BATCH_TOKENS
+        batches = _window_batches(windows, tokens)
         found: dict[int, tuple[Tensor, Tensor]] = {}
         for indices, outputs in spread(lambda b: (b[0], self(*self.tensor(b[1]))), batches):
             for index, vectors, logits in zip(indices, *outputs, strict=True):
@@ -91,31 +90,26 @@ class TokenEncoder(nn.Module):
         return torch.cat(all_vectors), torch.cat(all_logits)
 
 
-def window_batches(
-    windows: Sequence[Window], bucket: Callable[[int], int], tokens: int, *, fixed: bool = False
-) -> Iterator[Batch]:
-    """Windows whose lengths fall in one `bucket`, padded, about `tokens` at a time.
-
-    A batch is as wide as its longest window. If `fixed`, its shape follows from its bucket alone,
-    which is then a width; and it has a spare row, since one with no padding takes another kernel.
-    """
+def _window_batches(windows: Sequence[Window], tokens: int) -> Iterator[Batch]:
+    """Windows of like length, padded, about `tokens` at a time."""
     buckets: dict[int, list[int]] = {}
     for index, window in enumerate(windows):
-        buckets.setdefault(bucket(len(window.ids)), []).append(index)
-
-    def longest(indices: list[int]) -> int:
-        return max(len(windows[index].ids) for index in indices)
-
-    for key, members in buckets.items():
-        rows = max(1, tokens // (key if fixed else longest(members)))
+        buckets.setdefault(bisect_left(_BUCKET_BOUNDS, len(window.ids)), []).append(index)
+    for members in buckets.values():
+        rows = max(1, tokens // max(len(windows[index].ids) for index in members))
         for start in range(0, len(members), rows):
-            indices = members[start : start + rows]
-            shape = (rows + 1, key) if fixed else (len(indices), longest(indices))
-            inputs = np.zeros((3, *shape), np.int64)
-            inputs[2, :, 0] = 1
-            for row, window in enumerate(windows[index] for index in indices):
-                inputs[:, row, : len(window.ids)] = window.ids, window.shapes, window.ids * 0 + 1
-            yield indices, inputs
+            own = [windows[index] for index in members[start : start + rows]]
+            width = max(len(window.ids) for window in own)
+            yield members[start : start + rows], padded(own, len(own), width)
+
+
+def padded(windows: Sequence[Window], rows: int, width: int) -> Array:
+    """The windows' ids, shapes and mask, `[3, rows, width]`."""
+    inputs = np.zeros((3, rows, width), np.int64)
+    inputs[2, :, 0] = 1
+    for row, window in enumerate(windows):
+        inputs[:, row, : len(window.ids)] = window.ids, window.shapes, window.ids * 0 + 1
+    return inputs
 
 
 class Network(nn.Module):

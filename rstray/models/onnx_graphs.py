@@ -29,6 +29,7 @@ from rstray.inference.manifest import WEIGHTS
 from rstray.models.backend import graphs
 from rstray.models.heads import SpanScorer
 from rstray.models.model import Model
+from rstray.models.transformers_private import takes_custom_attention
 from rstray.models.weights import EvenedInt8Linear, Int8Embedding, Int8Linear, quantised
 
 _ATTENTION = "rstray_onnx"
@@ -62,7 +63,7 @@ def write_exported(model: Model, folder: Path) -> None:
 
     transformers.AttentionInterface.register(_ATTENTION, _attention)
     transformers.AttentionMaskInterface.register(_ATTENTION, _attention_mask)
-    if transformer._supports_attention_backend:
+    if takes_custom_attention(transformer):
         transformer.set_attn_implementation(_ATTENTION)
     lstm: Any
     for lstm in (module for module in network.modules() if isinstance(module, nn.LSTM)):

@@ -87,4 +87,4 @@ def _make_ready(model: str) -> None:
         add_graphs(model)
     except (ModelError, OnnxExporterError) as error:
         reason = str(error).strip().partition("\n")[0]
-        print(f"rstray: {model} will need torch to run: {reason}", file=sys.stderr)
+        print(f"{model} will need torch to run: {reason}", file=sys.stderr)

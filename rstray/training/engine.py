@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rstray.training.recipes import Optimisation
+from rstray.training.sampler import Placed, Sampler
 
 
 class Engine:
@@ -68,8 +69,12 @@ class Engine:
             if weight.grad is None:
                 weight.grad = torch.zeros_like(weight)
 
-    def stream(self, function: Callable[[Any], Any], values: Sequence[Any]) -> Iterable[Any]:
-        return map(function, values)
+    def examples(self, sampler: Sampler, first: int) -> Iterable[Placed]:
+        """This worker's, from step `first` on."""
+        return (each for draw in sampler.draws(first) for each in sampler.shares(draw, 1)[0])
+
+    def sync(self, saved: bool) -> None:
+        """Every worker calls this after each step, and says whether a checkpoint was saved."""
 
     def on_any_worker(self, condition: bool) -> bool:
         """Whether the condition is true on at least one worker. All workers must call this."""

@@ -90,6 +90,15 @@ class RunFolder:
         with storage.writing(self.path(CHECKPOINT)) as stream:
             torch.save({"format_version": CHECKPOINT_VERSION, **state}, stream)
 
+    def checkpoint_step(self) -> int:
+        """The checkpoint's step, without reading its weights."""
+        import torch
+
+        if not self.has(CHECKPOINT):
+            return 0
+        with storage.reading(storage.find(self.path(CHECKPOINT))[0][0]) as stream:
+            return int(torch.load(stream, "meta", weights_only=True)["progress"]["step"])
+
     def read_checkpoint(self) -> dict[str, Any] | None:
         import torch
 

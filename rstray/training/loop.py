@@ -52,7 +52,7 @@ def train_here(run: Run, hardware: Hardware) -> None:
         torch.set_num_threads(hardware.threads)
     task = run.task(hardware.device)
     engine = Engine(task.network, run.settings)
-    partitions = run.partitions(engine.stream)
+    partitions = run.partitions(map)
     with monitoring(run.folder) as report:
         fit(run, partitions, task, engine, report)
 
@@ -97,7 +97,8 @@ def fit(
     if run.scores_start and not progress["step"] and (scores := evaluate(0)):
         report(Event(0, len(sampler), 0, {}, scores, 0))
     saved = time.monotonic()
-    for step in sampler.steps(progress["step"], engine.rank, engine.workers, engine.stream):
+    examples = engine.examples(sampler, progress["step"])
+    for step in sampler.steps(progress["step"], engine.rank, engine.workers, examples):
         task.network.train()
         engine.set_rates(_schedule(step.number, len(sampler), settings.warmup))
         losses = [partial(loss_of, step.number, *placed) for placed in step.examples]
@@ -109,12 +110,15 @@ def fit(
         if first:
             train, best = {"loss": loss, "norm": norm}, progress.get("best_epoch")
             report(Event(progress["step"], len(sampler), epoch, train, scores, best))
-        if engine.on_any_worker(step.ends_epoch or time.monotonic() - saved > settings.save_every):
+        # Only the first worker's clock counts: it starts when the upload has ended.
+        due = first and time.monotonic() - saved > settings.save_every
+        if saves := engine.on_any_worker(step.ends_epoch or due):
             state = engine.state()
             if first:
                 run.folder.write_checkpoint(state | {"progress": progress})
             saved = time.monotonic()
             del state
+        engine.sync(saves)
 
 
 def _schedule(step: int, total: int, warmup: float) -> float:

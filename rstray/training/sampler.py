@@ -4,8 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +26,19 @@ class Partition:
         return cls(len(examples), lambda _: examples)
 
 
+Placed = tuple[int, int, Any]  # an example, after its step and its place in that step's batch
+
+
+class Draw(NamedTuple):
+    """One epoch's use of one partition. Positions count the examples of that epoch."""
+
+    epoch: int
+    partition: int
+    start: int  # the position of the partition's first example
+    first: int  # that of the first which is needed
+    end: int
+
+
 class Step(NamedTuple):
     number: int
     epoch: int
@@ -39,7 +51,7 @@ class Sampler:
     """Each epoch shuffles the partitions, and the examples within each."""
 
     def __init__(self, partitions: Sequence[Partition], settings: Optimisation) -> None:
-        self._partitions, self._settings = partitions, settings
+        self.partitions, self._settings = partitions, settings
         whole = sum(partition.size for partition in partitions)
         self._sizes = [
             min(whole, math.ceil(whole * (settings.epochs - epoch)))
@@ -51,35 +63,38 @@ class Sampler:
     def __len__(self) -> int:
         return self._first_steps[-1]
 
-    def steps(self, first: int, rank: int, workers: int, stream: Stream) -> Iterator[Step]:
+    def draws(self, first: int) -> Iterator[Draw]:
         """From step `first` on. Partitions that lie before it are not read."""
-        batch = self._settings.batch_size
-        shares = list(self._shares(first, rank, workers))
-        examples = chain.from_iterable(stream(partial(_draw, self._settings.seed), shares))
+        for epoch, size in enumerate(self._sizes):
+            done, start = (first - self._first_steps[epoch]) * self._settings.batch_size, 0
+            order = np.random.default_rng([self._settings.seed, 2, epoch])
+            for index in order.permutation(len(self.partitions)).tolist():
+                end = start + self.partitions[index].size
+                if max(start, done) < min(end, size):
+                    yield Draw(epoch, index, start, max(start, done), min(end, size))
+                start = end
+
+    def shares(self, draw: Draw, workers: int) -> list[list[Placed]]:
+        """A partition's examples, dealt out to the workers."""
+        partition, batch = self.partitions[draw.partition], self._settings.batch_size
+        random = np.random.default_rng([self._settings.seed, 0, draw.epoch, draw.partition])
+        order, examples = random.permutation(partition.size), partition.examples(random)
+        shares: list[list[Placed]] = [[] for _ in range(workers)]
+        for position in range(draw.first, draw.end):
+            step, place = divmod(position, batch)
+            example = examples[order[position - draw.start]]
+            shares[place % workers].append((self._first_steps[draw.epoch] + step, place, example))
+        return shares
+
+    def steps(self, first: int, rank: int, workers: int, own: Iterable[Placed]) -> Iterator[Step]:
+        """From step `first` on, given a worker's `own` examples from there or from before."""
+        batch, rest = self._settings.batch_size, (each for each in own if each[0] >= first)
         for number in range(first, len(self)):
             epoch = bisect_right(self._first_steps, number) - 1
             size = min(batch, self._sizes[epoch] - (number - self._first_steps[epoch]) * batch)
-            places = range(rank, size, workers)
-            own = list(zip(places, islice(examples, len(places)), strict=True))
-            yield Step(number, epoch, number + 1 == self._first_steps[epoch + 1], size, own)
-        next(examples, None)  # lets the stream close
-
-    def _shares(self, first: int, rank: int, workers: int) -> Iterator[tuple[Any, ...]]:
-        seed, batch = self._settings.seed, self._settings.batch_size
-        for epoch, size in enumerate(self._sizes):
-            done, start = (first - self._first_steps[epoch]) * batch, 0
-            for index in np.random.default_rng([seed, 2, epoch]).permutation(len(self._partitions)):
-                partition = self._partitions[index]
-                places = start + np.arange(partition.size)
-                own = (places >= done) & (places < size) & (places % batch % workers == rank)
-                if own.any():
-                    yield partition, epoch, index, np.flatnonzero(own)
-                start += partition.size
-
-
-def _draw(seed: int, share: tuple[Any, ...]) -> list[Any]:
-    partition, epoch, index, own = share
-    random = np.random.default_rng([seed, 0, epoch, index])
-    order = random.permutation(partition.size)
-    examples = partition.examples(random)
-    return [examples[place] for place in order[own]]
+            wanted = [(number, place) for place in range(rank, size, workers)]
+            found = list(islice(rest, len(wanted)))
+            assert [each[:2] for each in found] == wanted, "the examples came out of order"
+            ends_epoch = number + 1 == self._first_steps[epoch + 1]
+            yield Step(number, epoch, ends_epoch, size, [each[1:] for each in found])
+        next(rest, None)  # lets the stream close

@@ -6,19 +6,24 @@ how the work is divided. The hashes are read first, so that only likely articles
 
 import hashlib
 import heapq
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from rstray import storage
 from rstray.core.errors import UsageError
 from rstray.core.record import Failure
 from rstray.distributed import bulk
-from rstray.distributed.cluster import connected, model_resources
-from rstray.distributed.data.flow import Flow
+from rstray.distributed.cluster import capacity, connected
+from rstray.distributed.data import datasets, parts
+from rstray.distributed.data.datasets import Row
 from rstray.distributed.job import Job, Sampling
+from rstray.distributed.placement import gpu_variables
 from rstray.document import Document, Item
 from rstray.formats import reading, writing
 from rstray.formats.bulk_folder import MANIFEST, STAGING, files_of_run
@@ -30,6 +35,7 @@ from rstray.streams import batches
 
 _STRETCH_BYTES = 8 << 20
 _BATCH_CHARACTERS = 4 << 20
+_CLEANERS_A_READER = 8
 _EVERYTHING = 2**64
 
 
@@ -43,6 +49,14 @@ class _Piece(NamedTuple):
     @property
     def is_dump(self) -> bool:
         return mediawiki.is_dump(self.source.file.name)
+
+    def as_row(self) -> Row:
+        return {"name": str(self.number), "piece": json.dumps(self)}
+
+    @classmethod
+    def from_row(cls, row: Row) -> "_Piece":
+        number, source, stretch = json.loads(row["piece"])
+        return cls(number, Source.from_json(source), stretch and (stretch[0], stretch[1]))
 
 
 def build(job: Job, sampling: Sampling, report: bulk.Report = lambda _: None) -> bulk.Progress:
@@ -59,7 +73,7 @@ def build(job: Job, sampling: Sampling, report: bulk.Report = lambda _: None) ->
     claim = Claim(job.out, f"{STAGING}/{MANIFEST}", "a corpus")
     state = claim.read(storage.names(job.out)) or {"identity": identity, "highest": None}
     claim.require_same(state["identity"], identity)
-    with connected(job.address):
+    with connected(job.address, variables=gpu_variables(job.runtime)):
         if state["highest"] is None:
             claim.write(state)
             state["highest"] = _stage(job, sampling, pieces, staging)
@@ -98,19 +112,22 @@ def _stage(job: Job, sampling: Sampling, pieces: list[_Piece], staging: str) -> 
     """Write the cleaned articles, and return the highest place that is in the sample."""
     size = sampling.articles
     candidates = 2 * size + 100  # since some articles have too little prose
-    resources, capacity = model_resources(replace(job.runtime, threads=1, device="cpu"))
+    rows = [piece.as_row() for piece in pieces]
+    readers = 1 + int(job.workers or capacity()["CPU"]) // _CLEANERS_A_READER
     while True:
         threshold = _EVERYTHING
         if size:
-            places = Flow(pieces).expand(partial(_lowest, job, sampling, candidates)).results()
-            lowest = heapq.nsmallest(candidates, chain.from_iterable(places))
+            step = partial(_lowest, job, sampling, candidates)
+            places = datasets.on_tasks(datasets.from_rows(rows), step, most=job.workers)
+            lowest = _smallest(candidates, places)
             threshold = lowest[-1] if len(lowest) == candidates else threshold
-        flow = Flow(pieces).expand(partial(_read, job, sampling, threshold))
-        most = job.workers or max(capacity, 1)
-        flow.on_actors(
-            partial(_clean, sampling, staging), resources, first=min(most, capacity), most=most
+        step = partial(_read, job, sampling, threshold)
+        read = datasets.on_tasks(
+            datasets.from_rows(rows), step, cpus=datasets.LIGHT_CPU, most=readers
         )
-        kept = heapq.nsmallest(size or 1, chain.from_iterable(flow.results()))
+        step = partial(_clean, sampling, staging)
+        cleaned = datasets.on_tasks(read, step, cpus=1 - datasets.LIGHT_CPU, most=job.workers)
+        kept = _smallest(size or 1, cleaned)
         if len(kept) >= size or threshold == _EVERYTHING:
             break
         candidates *= 4  # each batch is then written again, under its own name
@@ -129,23 +146,35 @@ def _articles(job: Job, piece: _Piece) -> Iterator[Item]:
     return job.reader.read([piece.source])
 
 
-def _lowest(job: Job, sampling: Sampling, count: int, piece: _Piece) -> Iterator[list[int]]:
-    articles = (item for item in _articles(job, piece) if isinstance(item, Document))
-    yield heapq.nsmallest(count, (_place(sampling.seed, article) for article in articles))
+def _smallest(count: int, dataset: Any) -> list[int]:
+    places = (row["places"] for row in datasets.results(dataset))
+    return heapq.nsmallest(count, chain.from_iterable(places))
 
 
-def _read(job: Job, sampling: Sampling, threshold: int, piece: _Piece) -> Iterator[tuple[Any, ...]]:
-    articles = reading.strictly(_articles(job, piece))
+def _as_table(places: list[int]) -> pa.Table:
+    return pa.table({"places": pa.array([places], pa.list_(pa.uint64()))})
+
+
+def _lowest(job: Job, sampling: Sampling, count: int, row: Row) -> Iterator[pa.Table]:
+    items = _articles(job, _Piece.from_row(row))
+    places = (_place(sampling.seed, item) for item in items if isinstance(item, Document))
+    yield _as_table(heapq.nsmallest(count, places))
+
+
+def _read(job: Job, sampling: Sampling, threshold: int, row: Row) -> Iterator[pa.Table]:
+    articles = reading.strictly(_articles(job, piece := _Piece.from_row(row)))
     chosen = (article for article in articles if _place(sampling.seed, article) <= threshold)
     for index, batch in enumerate(batches(chosen, _BATCH_CHARACTERS, 10_000)):
-        yield f"{piece.number:05}-{index:05}.jsonl", piece.is_dump, batch
+        part = parts.pack(f"{piece.number:05}-{index:05}.jsonl", batch)
+        yield part.append_column("is_wikitext", [[piece.is_dump]])
 
 
-def _clean(sampling: Sampling, staging: str, work: tuple[Any, ...]) -> Iterator[list[int]]:
-    name, is_wikitext, articles = work
-    if is_wikitext:
+def _clean(sampling: Sampling, staging: str, row: Row) -> Iterator[pa.Table]:
+    items = parts.unpack(pa.Table.from_pylist([row]))
+    articles = [item for item in items if isinstance(item, Document)]
+    if row["is_wikitext"]:
         articles = [replace(article, text=prose(article.text), blocks=()) for article in articles]
     articles = [a for a in articles if len(a.text.split()) >= max(1, sampling.min_words)]
-    with storage.writing(storage.join(staging, name)) as stream:
+    with storage.writing(storage.join(staging, row["name"])) as stream:
         writing.Writer().to_stream(articles, stream)
-    yield [_place(sampling.seed, article) for article in articles]
+    yield _as_table([_place(sampling.seed, article) for article in articles])

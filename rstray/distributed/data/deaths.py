@@ -10,10 +10,11 @@ from contextlib import contextmanager
 
 from rstray.core.errors import RstrayError
 from rstray.core.record import Failure
-from rstray.distributed import key_value
+from rstray.distributed.ray_private import recall, remember
 from rstray.document import Item
+from rstray.inference.stages import Staged
 
-KEEP_DYING = (
+_KEEP_DYING = (
     "workers keep dying, perhaps for lack of memory; what is finished is kept, and the same "
     "command resumes"
 )
@@ -21,22 +22,22 @@ _ELSEWHERE = "elsewhere"  # than in a known document
 _DEATHS_A_DOCUMENT = 2  # one may be a lost node's
 _DEATHS_ELSEWHERE = 4
 
-Process = Callable[[Sequence[Item]], Iterable[Item]]
+Process = Callable[[Sequence[Staged]], Iterable[Item]]
 
 
 @contextmanager
-def watched(key: str) -> Iterator[Callable[[Process, Sequence[Item]], list[Item]]]:
+def watched(key: str) -> Iterator[Callable[[Process, Sequence[Staged]], list[Item]]]:
     """Encloses all the work on the part named `key`, and yields the way to process its items."""
-    deaths = Counter[str](key_value.get(key) or ())
+    deaths = Counter[str](recall(key) or ())
 
     def at(place: str) -> None:
         """Count a death here, until the next call takes it back."""
-        key_value.put(key, deaths + Counter([place]))
+        remember(key, deaths + Counter([place]))
 
-    def run(process: Process, items: Sequence[Item]) -> list[Item]:
+    def run(process: Process, items: Sequence[Staged]) -> list[Item]:
         if not deaths:
             return list(process(items))
-        results = list(items)
+        results: dict[int, Item] = {}
         for index in sorted(range(len(items)), key=lambda index: -deaths[str(index)]):
             if deaths[str(index)] < _DEATHS_A_DOCUMENT:
                 at(str(index))
@@ -45,12 +46,12 @@ def watched(key: str) -> Iterator[Callable[[Process, Sequence[Item]], list[Item]
                 reason = "it kills its worker every time, perhaps for lack of memory"
                 results[index] = Failure(items[index].id, reason)
         at(_ELSEWHERE)
-        return results
+        return [results[index] for index in range(len(items))]
 
     try:
         if deaths[_ELSEWHERE] >= _DEATHS_ELSEWHERE:
-            raise RstrayError(KEEP_DYING)
+            raise RstrayError(_KEEP_DYING)
         at(_ELSEWHERE)
         yield run
     finally:
-        key_value.take(key)
+        remember(key, None)

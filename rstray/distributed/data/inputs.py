@@ -1,57 +1,90 @@
 """What a bulk run reads: shards of files, each cut into parts in the same way every time."""
 
+import json
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import zip_longest
-from typing import NamedTuple
+from itertools import groupby, islice
+from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from rstray import storage
 from rstray.core.errors import StorageError
 from rstray.core.record import Failure, set_aside
+from rstray.distributed.data import parts
+from rstray.distributed.data.datasets import Row
 from rstray.document import Document, Item
 from rstray.formats.bulk_folder import part_name
 from rstray.formats.reading import Reader
-from rstray.formats.sources import Source, group_by_size, printable_name
-from rstray.formats.tables import parquet
+from rstray.formats.sources import Source, printable_name, split
+from rstray.formats.tables import jsonl, parquet
 from rstray.streams import batches
 
-# A run has about this many parts, so long as each stays between the two sizes, in characters.
-_PARTS, _SMALLEST_PART, _LARGEST_PART = 64, 128 << 10, 16 << 20
+_PARTS_A_WORKER = 24  # so that the workers finish at nearly the same time
+_PART_SECONDS = 4, 180  # the shortest is worth its overhead, and the longest is no great loss
+_PARTS_A_SHARD = 8
+# However short, a row and a file cost about as much as this many characters.
+_ROW_WEIGHT, _FILE_WEIGHT = 64, 512
 _MOST_FILES_A_PART = 2000
-_ROW_WEIGHT = 64  # a row costs about as much as this many characters, however short it is
+_FOOTER_THREADS = 16
 
 
 class Shard(NamedTuple):
-    """Files that one reader reads."""
+    """What one reader reads: some files, or a share of one."""
 
     number: int
     sources: tuple[Source, ...]
     part_size: int  # in characters
     part_rows: tuple[int, ...] = ()  # known once it is surveyed
 
+    @classmethod
+    def from_json(cls, values: Sequence[Any]) -> "Shard":
+        number, sources, size, rows = values
+        return cls(number, tuple(map(Source.from_json, sources)), size, tuple(rows))
+
     @property
     def simple(self) -> bool:
         """One document a file and one part in all, so its rows are known without reading it."""
         return all(source.single for source in self.sources)
 
-
-class Survey(NamedTuple):
-    shard: Shard  # with its rows, and without the files that could not be read
-    types: parquet.Types  # of the input's own columns
-    unread: list[Failure]
+    def as_row(self, **more: Any) -> Row:
+        return {"name": str(self.number), "shard": json.dumps(self), **more}
 
 
-class Part(NamedTuple):
-    name: str
-    items: list[Item]
+def part_size(sources: Sequence[Source], workers: int, characters_a_second: float) -> int:
+    shortest, longest = (seconds * characters_a_second for seconds in _PART_SECONDS)
+    even = total_weight(sources) / (workers * _PARTS_A_WORKER)
+    return int(min(max(even, shortest), longest))
 
 
-def make_shards(sources: Sequence[Source], first_number: int) -> list[Shard]:
-    total = sum(source.file.size for source in sources)
-    size = min(max(total // _PARTS, _SMALLEST_PART), _LARGEST_PART)
-    groups = group_by_size(sources, size, _MOST_FILES_A_PART)
-    return [Shard(number, tuple(group), size) for number, group in enumerate(groups, first_number)]
+def total_weight(sources: Iterable[Source]) -> int:
+    return sum(map(_weight, sources))
+
+
+def make_shards(sources: Sequence[Source], first: int, size: int, encoding: str) -> list[Shard]:
+    """Small files share a shard, and a large table has several."""
+    share = size * _PARTS_A_SHARD
+    large = [source for source in sources if source.file.size > share and not source.single]
+    with ThreadPoolExecutor(_FOOTER_THREADS) as pool:
+        shares = dict(zip(large, pool.map(lambda s: split(s, share, encoding), large), strict=True))
+    groups: list[list[Source]] = []
+    for is_large, run in groupby(sources, shares.__contains__):
+        if is_large:
+            groups += [[each] for source in run for each in shares[source]]
+        else:
+            groups += batches(run, size, _MOST_FILES_A_PART, _weight, lone=True)
+    return [Shard(number, tuple(group), size) for number, group in enumerate(groups, first)]
+
+
+def cut_into_parts(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """A long document has a part to itself."""
+    return batches(items, size, size // _ROW_WEIGHT, lone=True)
+
+
+def _weight(source: Source) -> int:
+    return source.file.size + _FILE_WEIGHT
 
 
 @dataclass(frozen=True)
@@ -59,44 +92,82 @@ class Inputs:
     reader: Reader
     keep: Callable[[Item], bool] | None = None  # by default, every row
 
-    def survey(self, added: Collection[str] | None, shard: Shard) -> Iterator[Survey]:
+    def survey(self, added: Collection[str] | None, row: Row) -> Iterator[pa.Table]:
         """Count a shard's rows and, given the fields that will be `added`, type its columns.
 
         A file that cannot be read now has no known rows. It is left out, for a later run to plan.
         """
+        shard, unread = Shard.from_json(json.loads(row["shard"])), dict[str, Failure]()
         check_visible(shard.sources[0].file.location)
-        rows, types, unread = [], parquet.Types(), dict[str, Failure]()
-        for items in self._parts(shard):
-            rows.append(len(items))
-            unread |= {i.source: i for i in items if isinstance(i, Failure) and i.transient}
-            if added is not None:
-                carried = [set_aside(i.extra, added) for i in items if isinstance(i, Document)]
-                types = parquet.merge_types(types, parquet.column_types(carried))
-        if not unread:
-            yield Survey(shard._replace(part_rows=tuple(rows)), types, [])
-            return
-        rest = tuple(s for s in shard.sources if printable_name(s.file.location) not in unread)
-        again = Survey(shard._replace(sources=()), {}, [])
-        if rest:
-            [again] = self.survey(added, shard._replace(sources=rest))
-        yield again._replace(unread=[*unread.values(), *again.unread])
+        while True:
+            known, counts, types = len(unread), [], parquet.Types()
+            for items in cut_into_parts(self._items(shard), shard.part_size):
+                counts.append(len(items))
+                unread |= {i.source: i for i in items if isinstance(i, Failure) and i.transient}
+                if added is not None:
+                    carried = [set_aside(i.extra, added) for i in items if isinstance(i, Document)]
+                    types = parquet.merge_types(types, parquet.column_types(carried))
+            if len(unread) == known:
+                break
+            shard = without_files(shard, unread)
+        found = shard._replace(part_rows=tuple(counts)).as_row(
+            lines=sum(map(_lines, shard.sources)),
+            types=pa.schema(types).serialize().to_pybytes(),
+            unread=json.dumps([vars(failure) for failure in unread.values()]),
+        )
+        yield pa.Table.from_pylist([found])
 
-    def read(self, work: tuple[Shard, Collection[str]]) -> Iterator[Part]:
-        """The parts of a shard that have these names."""
-        shard, wanted = work
+    def read(self, typed: bool, row: Row) -> Iterator[pa.Table]:
+        """The parts of a shard that are `wanted`, as its plan has cut them."""
+        shard = Shard.from_json(json.loads(row["shard"]))
         check_visible(first := shard.sources[0].file.location)
-        for index, (rows, items) in enumerate(zip_longest(shard.part_rows, self._parts(shard))):
-            if rows != len(items or ()):
-                faults = [i for i in items or () if isinstance(i, Failure) and i.transient]
+        rest = self._items(shard)
+        for index, rows in enumerate(shard.part_rows):
+            is_last = index == len(shard.part_rows) - 1
+            items = list(islice(rest, rows + is_last))
+            faults = [i for i in items if isinstance(i, Failure) and i.transient]
+            if len(items) != rows or (faults and not shard.simple):
                 raise StorageError(str(faults[0]) if faults else f"{first} changed during the run")
-            if (name := part_name(shard.number, index)) in wanted:
-                yield Part(name, items)
+            if (name := part_name(shard.number, index)) in row["wanted"]:
+                yield parts.pack(name, items, typed=typed)
 
-    def _parts(self, shard: Shard) -> Iterator[list[Item]]:
-        items = filter(self.keep, self.reader.read(shard.sources))
-        if shard.simple:
-            return iter([list(items)])
-        return batches(items, shard.part_size, shard.part_size // _ROW_WEIGHT)
+    def _items(self, shard: Shard) -> Iterator[Item]:
+        return filter(self.keep, self.reader.read(shard.sources))
+
+
+def surveyed(rows: Iterable[Row]) -> tuple[list[Shard], parquet.Types, list[Failure]]:
+    """What the surveys have found: the shards, the types of their columns, and the unread files."""
+    shards, types, unread, lines = [], parquet.Types(), dict[str, Failure](), 0
+    for row in sorted(rows, key=lambda row: int(row["name"])):
+        shard = Shard.from_json(json.loads(row["shard"]))
+        if shard.sources and _counts_lines(source := shard.sources[0]) and source.extent:
+            before = lines if source.extent.start else 0
+            source = source._replace(extent=source.extent._replace(rows_before=before))
+            shard, lines = shard._replace(sources=(source,)), before + row["lines"]
+        schema = pa.ipc.read_schema(pa.py_buffer(row["types"]))
+        types = parquet.merge_types(types, dict(zip(schema.names, schema.types, strict=True)))
+        unread |= {each["source"]: Failure(**each) for each in json.loads(row["unread"])}
+        shards.append(shard)
+    # Where one share of a file could not be read, the others go too.
+    shards = [shard for shard in shards if without_files(shard, unread).sources]
+    return shards, types, list(unread.values())
+
+
+def without_files(shard: Shard, locations: Collection[str]) -> Shard:
+    rest = (s for s in shard.sources if printable_name(s.file.location) not in locations)
+    return shard._replace(sources=tuple(rest))
+
+
+def _counts_lines(source: Source) -> bool:
+    """A row with no id is named after its line, which a range of bytes does not know."""
+    return source.format == "jsonl"
+
+
+def _lines(source: Source) -> int:
+    if not (source.extent and _counts_lines(source)):
+        return 0
+    with storage.reading(source.file) as stream:
+        return jsonl.count_lines(stream, source.extent)
 
 
 def check_visible(location: str) -> None:

@@ -9,16 +9,17 @@ from rstray.core.errors import DocumentError
 from rstray.core.record import Failure
 from rstray.distributed import bulk
 from rstray.distributed.job import Job
-from rstray.document import Document, Item
+from rstray.document import Item
 from rstray.inference.parser import Parser
+from rstray.inference.stages import Staged
 from rstray.training.examples.targets import COLUMNS, with_targets
 
 
 class _Labelling:
-    def process(self, parser: Parser, items: Iterable[Item]) -> Iterator[Item]:
+    def process(self, parser: Parser, items: Iterable[Staged]) -> Iterator[Item]:
         for item in items:
             try:
-                yield with_targets(parser, item) if isinstance(item, Document) else item
+                yield item if isinstance(item, Failure) else with_targets(parser, item)
             except DocumentError as error:
                 yield Failure(item.id, str(error))
 

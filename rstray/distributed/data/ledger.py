@@ -5,6 +5,7 @@ files adds a plan, before any work.
 """
 
 import base64
+import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ import pyarrow as pa
 from rstray import storage
 from rstray.core.errors import StorageError, UsageError
 from rstray.core.record import Failure, without_fields
-from rstray.distributed.data.inputs import Shard, make_shards
+from rstray.distributed.data.inputs import Shard
 from rstray.document import Document, Item
 from rstray.formats.bulk_folder import (
     MANIFEST,
@@ -66,6 +67,7 @@ class Ledger:
         self._claim, self._sizes = Claim(out, MANIFEST, "a bulk run's output"), storage.sizes(out)
         own = [name for name in self._sizes if not name.startswith(f"{STAGING}/")]
         self._version = FORMAT_VERSION
+        self.device: str | None = None  # that the folder was begun on; format 1 does not say
         if stored := self._claim.read(own):
             self._check(stored)
         folder = BulkFolder(out, self._sizes)
@@ -75,9 +77,7 @@ class Ledger:
         for plan in folder.plans:
             schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(plan["columns"])))
             self.types = dict(zip(schema.names, schema.types, strict=True))
-            for number, sources, size, rows in plan["shards"]:
-                files = tuple(Source(storage.File(*file), *rest) for file, *rest in sources)
-                self.shards.append(Shard(number, files, size, tuple(rows)))
+            self.shards += map(Shard.from_json, plan["shards"])
         failures = {part: folder.failures(part) for part in folder.rows}
         written = {
             part: rows for part, rows in folder.rows.items() if folder.is_written(part, rows)
@@ -97,11 +97,17 @@ class Ledger:
     def is_planned(self) -> bool:
         return self._plan_count > 0
 
-    def new_shards(self, sources: Sequence[Source]) -> list[Shard]:
-        """Shards for the files that no plan has. Planned ones must be there, and unchanged."""
+    @property
+    def next_shard(self) -> int:
+        return self.shards[-1].number + 1 if self.shards else 0
+
+    def new_sources(self, sources: Sequence[Source]) -> list[Source]:
+        """The files that no plan has. Planned ones must be there, and unchanged."""
         fresh = {source.file.location: source for source in sources}
         ids = set()
-        for file, _, id in (source for shard in self.shards for source in shard.sources):
+        for file, _, id, extent in (source for shard in self.shards for source in shard.sources):
+            if extent and extent.start:  # a later share of a file that has been checked
+                continue
             now = fresh.pop(file.location, None)
             if not file.version:  # it was a broken link, and may lead somewhere by now
                 fresh.pop(storage.absolute(file.location), None)
@@ -111,10 +117,11 @@ class Ledger:
                     f"{self.out} holds a run over {file.location}, which {state}: {NEW_FOLDER}"
                 )
             ids.add(id)
-        new = [s._replace(id=s.file.location) if s.id in ids else s for s in fresh.values()]
-        return make_shards(new, self.shards[-1].number + 1 if self.shards else 0)
+        return [s._replace(id=s.file.location) if s.id in ids else s for s in fresh.values()]
 
-    def begin(self, shards: Sequence[Shard], types: parquet.Types, unread: list[Failure]) -> None:
+    def begin(
+        self, shards: Sequence[Shard], types: parquet.Types, unread: list[Failure], device: str
+    ) -> None:
         """Mark the folder as unfinished, and add a plan for any new shards."""
         types = without_fields(types, self._without)
         merged = parquet.settled(parquet.merge_types(self.types, types))
@@ -124,16 +131,15 @@ class Ledger:
                 f"the new input's column {name!r} does not fit the Parquet files in {self.out}: "
                 f"{NEW_FOLDER}"
             )
-        settings = {"model": self._model.fingerprint, **self._settings}
+        settings = {"model": self._model.fingerprint, "device": device, **self._settings}
         if not self._claim.create({"format_version": FORMAT_VERSION, "settings": settings}):
             self._check(self._claim.read([MANIFEST]) or {})
+            self.check_device(device)
         if self._sizes.pop(SUCCESS, 0):
             _discard(storage.join(self.out, SUCCESS))
         if shards:
-            columns = base64.b64encode(pa.schema(merged).serialize()).decode()
-            plan = json.dumps({"columns": columns, "shards": shards}).encode()
             name = f"{PLANS}/{self._plan_count:05}.json"
-            if not storage.create(storage.join(self.out, name), plan):
+            if not storage.create(storage.join(self.out, name), _plan(shards, merged)):
                 raise UsageError(f"another run has just started in {self.out}: wait for it")
             self.types = merged
             self.shards += shards
@@ -166,6 +172,22 @@ class Ledger:
             raise UsageError(f"{self.out} was not written by this rstray: upgrade, or {NEW_FOLDER}")
         model = self._model.fingerprint_like(stored["settings"].get("model"))
         self._claim.require_same(stored["settings"], {"model": model, **self._settings})
+        self.device = stored["settings"].get("device")
+
+    def check_device(self, device: str) -> None:
+        """The CPU computes in int8 and a GPU in bf16, and their trees differ a little."""
+        if self.device not in (None, device):
+            raise UsageError(
+                f"{self.out} was begun with --device {self.device}: give that, or {NEW_FOLDER}"
+            )
+
+
+def _plan(shards: Sequence[Shard], types: parquet.Types) -> bytes:
+    """It is written as a stream, since a million files' names would take their memory thrice."""
+    columns = base64.b64encode(pa.schema(types).serialize()).decode()
+    with io.TextIOWrapper(plan := io.BytesIO(), "ascii", write_through=True) as stream:
+        json.dump({"columns": columns, "shards": shards}, stream)
+        return plan.getvalue()
 
 
 def _write_failures(out: str, part: str, failures: Sequence[Failure], *, replacing: bool) -> None:

@@ -6,11 +6,12 @@ from typing import Any, Protocol
 
 from rstray.document import Item
 from rstray.inference.parser import Parser
+from rstray.inference.stages import Staged
 from rstray.views import Views
 
 
 class Work(Protocol):
-    def process(self, parser: Parser, items: Iterable[Item]) -> Iterator[Item]:
+    def process(self, parser: Parser, items: Iterable[Staged]) -> Iterator[Item]:
         """One result for each item, in order."""
 
     def added(self) -> dict[str, Any]:
@@ -23,7 +24,7 @@ class Parsing:
     keep_edus: bool = False
     views: Views = Views()
 
-    def process(self, parser: Parser, items: Iterable[Item]) -> Iterator[Item]:
+    def process(self, parser: Parser, items: Iterable[Staged]) -> Iterator[Item]:
         results = parser.attempt(items, tree=self.tree, keep_edus=self.keep_edus)
         return map(self.views.apply, results)
 

@@ -1,9 +1,8 @@
-"""Admission control, before a body is parsed: the key, its size and deadline, and the queue."""
+"""Admission control, before a body is parsed: the key, and the size and the deadline."""
 
 import asyncio
 import hmac
 import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import urlsplit
@@ -13,21 +12,27 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rstray.distributed.serving.service import KEY_VARIABLE, LONG, Refusal, Service, is_loopback
+from rstray.distributed.serving.service import (
+    KEY_VARIABLE,
+    LONG,
+    OVERLOADED,
+    Refusal,
+    Service,
+    is_loopback,
+)
 
 _PUBLIC = ("/", "/health", "/docs", "/openapi.json")
 _COUNTED = ("/parse", "/segment")
-_OVERLOADED = "the server is overloaded: try again shortly"
 _CALLER_GONE = 499  # the status that nginx has made usual
 _MOST_UPLOADS = 32  # all the bodies that are still arriving may take this many times the limit
 
 
 class Admission:
-    """The ingress's load, and its metrics."""
+    """One ingress replica's load, and its metrics."""
 
     def __init__(self, service: Service, key: str) -> None:
         self.service, self.key, self.closed = service, key, False
-        self.waiting: Counter[bool] = Counter()  # requests in flight, by whether they are long
+        self.in_flight = 0  # requests whose bodies have arrived
         self.uploading = 0  # bytes of bodies that are still arriving
         self.registry = registry = prometheus.CollectorRegistry()
         self.requests = prometheus.Counter(
@@ -40,23 +45,18 @@ class Admission:
             "rstray_documents", "Documents, by outcome", ["outcome"], registry=registry
         )
         self.words = prometheus.Counter("rstray_words", "Words processed", registry=registry)
-        self.replicas = prometheus.Gauge("rstray_replicas", "Model replicas", registry=registry)
         in_flight = prometheus.Gauge("rstray_in_flight", "Requests in flight", registry=registry)
-        in_flight.set_function(self.waiting.total)
+        in_flight.set_function(lambda: self.in_flight)
 
     @contextmanager
-    def slot(self, *, long: bool) -> Iterator[None]:
-        """A slot in the queue. Long requests have their own, so they cannot crowd out the rest."""
-        capacity = self.service.queue * max(1, self.service.max_replicas)
+    def admitted(self) -> Iterator[None]:
         if self.closed:
             raise Refusal(503, "the server is stopping")
-        if self.waiting[long] >= (max(1, capacity // 4) if long else capacity):
-            raise Refusal(503, _OVERLOADED)
-        self.waiting[long] += 1
+        self.in_flight += 1
         try:
             yield
         finally:
-            self.waiting[long] -= 1
+            self.in_flight -= 1
 
     def check_caller(self, scope: Scope, headers: Headers) -> None:
         if scope["path"] in _PUBLIC:
@@ -96,7 +96,7 @@ class AdmissionMiddleware:
                 admission.check_caller(scope, headers)
                 if scope["method"] == "POST":
                     body = await upload.read(int(headers.get("content-length", 0)))
-                    stack.enter_context(admission.slot(long=len(body) > LONG))
+                    stack.enter_context(admission.admitted())
                     receive = _replaying(body, receive)
                 await self._app(scope, receive, watched_send)
         except Refusal as refusal:
@@ -118,7 +118,7 @@ class AdmissionMiddleware:
 
 
 class _Upload:
-    """A request's body, which has a deadline, and no slot in the queue until it has arrived."""
+    """A request's body, which has a deadline. No replica hears of it until it has arrived."""
 
     def __init__(self, admission: Admission, receive: Receive) -> None:
         self._admission, self._service, self._receive = admission, admission.service, receive
@@ -138,7 +138,7 @@ class _Upload:
                     len(body) > LONG
                     and admission.uploading > _MOST_UPLOADS * self._service.max_body
                 ):
-                    raise Refusal(503, _OVERLOADED)
+                    raise Refusal(503, OVERLOADED)
         except TimeoutError:
             seconds = self._service.upload_seconds
             raise Refusal(408, f"the body did not arrive within {seconds} seconds") from None

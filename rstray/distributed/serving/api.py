@@ -1,18 +1,22 @@
-"""The HTTP routes, above any way of reaching a model."""
+"""The HTTP routes."""
 
+from itertools import chain
 from typing import Annotated, Any
 
-import prometheus_client as prometheus
 from fastapi import Body, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import SkipValidation
+from ray import serve
 
 import rstray
 from rstray.core.errors import RstrayError, StorageError, UsageError
 from rstray.distributed.serving import schema
 from rstray.distributed.serving.admission import Admission, AdmissionMiddleware, answer
-from rstray.distributed.serving.handler import Handler, Models, Upload
+from rstray.distributed.serving.handler import Handler, Upload
+from rstray.distributed.serving.metrics import exposition
+from rstray.distributed.serving.replica import Replicas, call
 from rstray.distributed.serving.service import Refusal
 from rstray.inference.manifest import Manifest
 from rstray.viewer.diagram import asset
@@ -21,10 +25,10 @@ _Payload = Annotated[SkipValidation[schema.Text | list[schema.Text] | schema.Sto
 _Options = Annotated[schema.Options, Query()]
 
 
-def create_app(admission: Admission, manifest: Manifest, models: Models) -> FastAPI:
+def create_app(admission: Admission, manifest: Manifest, models: Replicas, jobs: Any) -> FastAPI:
     app = FastAPI(title="rstray", version=rstray.__version__, redoc_url=None)
     app.add_middleware(AdmissionMiddleware, admission=admission)
-    handler = Handler(admission, manifest, models)
+    handler = Handler(admission, manifest, models, jobs)
     page = asset("page.html")
 
     @app.post("/parse", response_model=schema.Record)
@@ -40,7 +44,8 @@ def create_app(admission: Admission, manifest: Manifest, models: Models) -> Fast
     @app.get("/jobs/{id}")
     async def job(id: str) -> dict[str, Any]:
         """A background job's status and progress."""
-        return handler.jobs.status(id)
+        status: dict[str, Any] = await call(jobs.status, id)
+        return status
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -62,9 +67,10 @@ def create_app(admission: Admission, manifest: Manifest, models: Models) -> Fast
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:
         """Prometheus metrics."""
-        admission.replicas.set(await models.count())
-        text = prometheus.generate_latest(admission.registry)
-        return Response(text, media_type=prometheus.CONTENT_TYPE_LATEST)
+        own = serve.get_replica_context()
+        ingress = serve.get_deployment_handle(own.deployment, own.app_name)
+        families = chain.from_iterable(await ingress.broadcast("metrics").results_async())
+        return Response(exposition(families, await models.count()), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/", include_in_schema=False)
     async def home() -> Response:

@@ -1,7 +1,6 @@
 """The service on Ray Serve. A Serve config imports `build`; `rstray serve` calls `run`."""
 
 import asyncio
-import importlib
 import logging
 import os
 import signal
@@ -9,7 +8,6 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -19,117 +17,47 @@ from ray import serve
 
 from rstray.analysis.lengths import token_counter
 from rstray.core.errors import RstrayError, UsageError
-from rstray.distributed.cluster import connected, model_resources
+from rstray.distributed import placement
+from rstray.distributed.cluster import connected
+from rstray.distributed.ray_private import HEAD_RESOURCE, replica_on_loopback
 from rstray.distributed.serving.admission import Admission
-from rstray.distributed.serving.requests import ParseRequest, ReadRequest, Result, process, read
-from rstray.distributed.serving.service import KEY_VARIABLE, LONG, Refusal, Service, is_loopback
-from rstray.document import Item
+from rstray.distributed.serving.job_queue import Jobs
+from rstray.distributed.serving.replica import Replica, Replicas
+from rstray.distributed.serving.service import JOB_SHARE, KEY_VARIABLE, Service, is_loopback
 from rstray.inference.manifest import Manifest
-from rstray.loading import load, locate, portable
+from rstray.loading import load, locate
 from rstray.streams import core_count
 
 _NAME = "rstray"
-_UNBOUNDED = 100_000  # admission limits the queue, so that Serve's own limits never hold one up
-_LONG_THREADS = 3
+_CONNECTIONS = 4096  # of an ingress replica. Most are uploads, which cost little until they end
 _GRACE_SECONDS = 300
 # At Ray's usual niceness of 15, the proxy misses its start-up deadline on a busy machine.
 _RAY_VARIABLES = {"RAY_worker_niceness": "0"}
 _QUIET = {"enable_access_log": False, "log_level": "WARNING"}
 
 
-class Replica:
-    """Short requests are batched on one thread. Long ones run beside them, on others."""
-
-    def __init__(self, service: Service, private: bool) -> None:
-        _listen_privately(private)
-        self._parser = load(**vars(service.runtime))
-        self._short, self._long = ThreadPoolExecutor(1), ThreadPoolExecutor(_LONG_THREADS)
-
-    async def process(self, request: ParseRequest) -> list[Result] | RstrayError:
-        if request.size <= LONG and not request.output:
-            result: list[Result] | RstrayError = await self._batched(request)
-            return result
-        cancelled = threading.Event()
-        try:
-            return await asyncio.wrap_future(
-                self._long.submit(process, self._parser, request, cancelled)
-            )
-        finally:  # Serve cancels this call if its caller has gone
-            cancelled.set()
-
-    async def read(self, request: ReadRequest) -> list[Item] | None:
-        return await asyncio.wrap_future(self._long.submit(read, request))
-
-    async def ready(self) -> bool:
-        return True
-
-    # A batch is whatever came while the last one ran, so a lone request does not wait.
-    @serve.batch(max_batch_size=8, batch_wait_timeout_s=0)
-    async def _batched(self, requests: list[ParseRequest]) -> list[list[Result] | RstrayError]:
-        def run() -> list[list[Result] | RstrayError]:
-            return [process(self._parser, request) for request in requests]
-
-        return await asyncio.wrap_future(self._short.submit(run))
-
-
-class _Replicas:
-    """The model replicas, as the ingress sees them."""
-
-    def __init__(self, handle: Any) -> None:
-        self._handle = handle
-
-    async def process(self, request: ParseRequest) -> list[Result]:
-        results: list[Result] = await self._call(self._handle.process, request)
-        return results
-
-    async def read(self, request: ReadRequest) -> list[Item] | None:
-        items: list[Item] | None = await self._call(self._handle.read, request)
-        return items
-
-    @staticmethod
-    async def _call(method: Any, request: Any) -> Any:
-        for _ in range(2):  # once more if its replica dies; parsing twice does no harm
-            response = method.remote(request)
-            try:
-                result = await response
-            except asyncio.CancelledError:
-                response.cancel()
-                raise
-            except ray.exceptions.RayActorError:
-                continue
-            if isinstance(result, RstrayError):
-                raise result
-            return result
-        raise Refusal(503, "a replica died while it worked on this request: try again")
-
-    async def ready(self) -> bool:
-        try:
-            return bool(await asyncio.wait_for(self._handle.ready.remote(), 2))
-        except (TimeoutError, ray.exceptions.RayActorError):
-            return False
-
-    async def count(self) -> int:
-        status: Any = await asyncio.to_thread(serve.status)
-        deployments = status.applications[serve.get_replica_context().app_name].deployments
-        return int(deployments[Replica.__name__].replica_states.get("RUNNING", 0))
-
-
 @serve.ingress()
 class Ingress:
-    def __init__(self, service: Service, manifest: Manifest, replicas: Any, private: bool) -> None:
-        _listen_privately(private)
+    def __init__(
+        self, service: Service, manifest: Manifest, replicas: Any, jobs: Any, private: bool
+    ) -> None:
+        if private:
+            replica_on_loopback()
         self._admission = Admission(service, os.environ.get(KEY_VARIABLE, ""))
-        self._manifest, self._replicas = manifest, _Replicas(replicas)
+        self._manifest, self._replicas, self._jobs = manifest, Replicas(replicas), jobs
 
     def __serve_build_asgi_app__(self) -> Any:
         from rstray.distributed.serving.api import create_app
 
-        return create_app(self._admission, self._manifest, self._replicas)
+        return create_app(self._admission, self._manifest, self._replicas, self._jobs)
+
+    async def metrics(self) -> list[Any]:
+        return list(self._admission.registry.collect())
 
     async def drain(self) -> None:
         """Refuse new requests, and wait for those in flight."""
         self._admission.closed = True
-        while self._admission.waiting.total():
+        while self._admission.in_flight:
             await asyncio.sleep(0.05)
 
 
@@ -139,34 +67,50 @@ def build(args: Mapping[str, Any]) -> Any:
 
 
 def application(service: Service, *, embedded: bool) -> Any:
-    service = replace(service, runtime=portable(service.runtime))
     manifest = Manifest.read(locate(service.runtime.model))
-    resources, capacity = model_resources(service.runtime)
-    service = replace(
-        service, max_replicas=service.max_replicas or max(capacity, service.min_replicas)
+    runtime = placement.for_workers(service.runtime, manifest, embedded=embedded)
+    on_gpu, most = runtime.device == "cuda", placement.most_workers(runtime)
+    if embedded and not on_gpu:  # where the job's workers have been declared beside the cores
+        most -= service.job_workers
+    service = replace(service, runtime=runtime)
+
+    def deployed(actor: type, *arguments: Any, **options: Any) -> Any:
+        shared: dict[str, Any] = {
+            "ray_actor_options": {"num_cpus": 0},
+            "graceful_shutdown_timeout_s": _GRACE_SECONDS,
+            "graceful_shutdown_wait_loop_s": 0.5,
+            "health_check_period_s": 2,
+            "logging_config": _QUIET,
+        }
+        deployment: Any = serve.deployment(**shared | options)
+        return deployment(actor).bind(service, *arguments, embedded)
+
+    replicas = deployed(
+        Replica,
+        ray_actor_options={"num_cpus": runtime.threads, "num_gpus": on_gpu * (1 - JOB_SHARE)},
+        max_ongoing_requests=service.queue,
+        max_queued_requests=service.queue,
+        autoscaling_config={
+            "min_replicas": service.min_replicas,
+            "max_replicas": service.max_replicas or max(most, service.min_replicas),
+            "target_ongoing_requests": service.queue / 2 if on_gpu else 1.5,
+            "upscale_delay_s": 1,
+            "downscale_delay_s": service.idle_seconds,
+            "look_back_period_s": 3,
+            "metrics_interval_s": 1,
+        },
     )
-    shared: dict[str, Any] = {
-        "max_ongoing_requests": _UNBOUNDED,
-        "graceful_shutdown_timeout_s": _GRACE_SECONDS,
-        "graceful_shutdown_wait_loop_s": 0.5,
-        "health_check_period_s": 2,
-        "logging_config": _QUIET,
-    }
-    scaling = {
-        "min_replicas": service.min_replicas,
-        "max_replicas": service.max_replicas,
-        "target_ongoing_requests": 1.5,
-        "upscale_delay_s": 1,
-        "downscale_delay_s": service.idle_seconds,
-        "look_back_period_s": 3,
-        "metrics_interval_s": 1,
-    }
-    replica: Any = serve.deployment(
-        ray_actor_options=resources, autoscaling_config=scaling, **shared
+    # The head is the node that is never scaled away.
+    on_head = {"num_cpus": 0, "resources": {HEAD_RESOURCE: 0.001}}
+    return deployed(
+        Ingress,
+        manifest,
+        replicas,
+        deployed(Jobs, ray_actor_options=on_head),
+        num_replicas=service.ingress_replicas,
+        max_ongoing_requests=_CONNECTIONS,
+        max_queued_requests=_CONNECTIONS,
     )
-    ingress: Any = serve.deployment(ray_actor_options={"num_cpus": 0}, **shared)
-    replicas = replica(Replica).bind(service, embedded)
-    return ingress(Ingress).bind(service, manifest, replicas, embedded)
 
 
 def run(service: Service, say: Callable[[str], None]) -> None:
@@ -180,12 +124,13 @@ def run(service: Service, say: Callable[[str], None]) -> None:
         raise UsageError(f"cannot listen on {service.host}:{service.port}: {error}") from error
     if service.chunk_tokenizer:
         token_counter(service.chunk_tokenizer)
-    load(**vars(service.runtime))  # in a replica, a bad model would fail slowly, three times over
-    threads = service.runtime.threads or 1
-    most = service.max_replicas or max(service.min_replicas, core_count() // threads)
-    service, stop = replace(service, max_replicas=most), threading.Event()
+    # In a replica, a bad model would fail slowly, three times over.
+    load(**vars(replace(service.runtime, device="cpu")))
+    threads, stop = service.runtime.threads or 1, threading.Event()
+    most = max(service.max_replicas, service.min_replicas, core_count() // threads)
     logging.getLogger("ray.serve").disabled = True
-    with connected("local", threads * (most + service.job_workers), _RAY_VARIABLES):
+    variables = _RAY_VARIABLES | placement.gpu_variables(service.runtime)
+    with connected("local", threads * (most + service.job_workers), variables):
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: stop.set())
         http = {"host": service.host, "port": service.port}
@@ -199,15 +144,5 @@ def run(service: Service, say: Callable[[str], None]) -> None:
         say(f"serving on http://{host}:{service.port}")
         stop.wait()
         with suppress(TimeoutError):
-            ingress.drain.remote().result(timeout_s=_GRACE_SECONDS)
+            ingress.broadcast("drain").results(timeout_s=_GRACE_SECONDS)
         time.sleep(1)  # for the proxy to send the last answers
-
-
-def _listen_privately(private: bool) -> None:
-    """Each replica's internal gRPC port is on all addresses, and Ray has no setting for it."""
-    if private:
-        replica: Any = importlib.import_module("ray.serve._private.replica")
-        add_port = replica.add_port_to_grpc_server
-        replica.add_port_to_grpc_server = lambda server, address: add_port(
-            server, address.replace("[::]", "127.0.0.1")
-        )

@@ -4,9 +4,8 @@ import asyncio
 import base64
 import json
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import fields, replace
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from fastapi.responses import JSONResponse, Response
 from pydantic import ValidationError
@@ -17,9 +16,9 @@ from rstray.core.record import Failure
 from rstray.distributed.job import Job
 from rstray.distributed.serving import schema
 from rstray.distributed.serving.admission import Admission
-from rstray.distributed.serving.job_queue import JobQueue
+from rstray.distributed.serving.replica import Replicas, call
 from rstray.distributed.serving.requests import MOST_DOCUMENTS, ParseRequest, ReadRequest, Result
-from rstray.distributed.serving.service import LONG, Refusal
+from rstray.distributed.serving.service import JOB_SHARE, Refusal
 from rstray.document import Item
 from rstray.formats.catalogue import FORMATS, INPUT_FORMATS, Style
 from rstray.formats.reading import Reader
@@ -33,16 +32,6 @@ from rstray.views import Views
 _BY_MEDIA_TYPE = {FORMATS[name].media_type: name for name in reversed(INPUT_FORMATS)}
 
 
-class Models(Protocol):
-    async def process(self, request: ParseRequest) -> list[Result]: ...
-
-    async def read(self, request: ReadRequest) -> list[Item] | None: ...
-
-    async def ready(self) -> bool: ...
-
-    async def count(self) -> int: ...
-
-
 class Upload(NamedTuple):
     data: bytes
     name: str
@@ -50,9 +39,12 @@ class Upload(NamedTuple):
 
 
 class Handler:
-    def __init__(self, admission: Admission, manifest: Manifest, models: Models) -> None:
+    def __init__(
+        self, admission: Admission, manifest: Manifest, models: Replicas, jobs: Any
+    ) -> None:
         self._admission, self._service = admission, admission.service
-        self._inventory, self._models, self.jobs = manifest.inventory, models, JobQueue()
+        self._inventory, self._models, self._jobs = manifest.inventory, models, jobs
+        self._downloads = asyncio.Semaphore(self._service.queue)  # objects that are in memory
 
     async def handle(self, body: Any, options: Any, *, tree: bool) -> Response:
         stored = self._stored(body) if isinstance(body, dict) and "input" in body else None
@@ -121,11 +113,11 @@ class Handler:
         reader, many = replace(reader, format=reader.format or format), FORMATS[format].reads_many
         if file.size > self._service.max_body:
             raise Refusal(413, f"{file.location} is too large for one request: parse its prefix")
-        with self._admission.slot(long=True) if file.size > LONG else nullcontext():
+        async with self._downloads:
             data = await asyncio.to_thread(storage.read, file.location)
             items = await self._read(reader, name=file.name, data=data)
-            request = replace(request, items=items, input=file.location, output=stored.output)
-            results = await self._process(request)
+        request = replace(request, items=items, input=file.location, output=stored.output)
+        results = await self._process(request)
         failures = [_error(result) for result in results if isinstance(result, Failure)]
         if not stored.output or (failures and not many):
             return _respond(request, results, many=many)
@@ -149,8 +141,9 @@ class Handler:
             views=request.views,
             segment_only=not request.tree,
             workers=self._service.job_workers,
+            share=JOB_SHARE if runtime.device == "cuda" else 1,
         )
-        status = self.jobs.start(job)
+        status = await call(self._jobs.start, job)
         return JSONResponse(status, 202, {"Location": f"/jobs/{status['id']}"})
 
     async def _read(self, reader: Reader, **content: Any) -> list[Item]:

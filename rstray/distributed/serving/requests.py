@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -12,6 +12,7 @@ from rstray.document import Item
 from rstray.formats.reading import Reader
 from rstray.formats.writing import Writer
 from rstray.inference.parser import Parser
+from rstray.inference.stages import Staged
 from rstray.views import Views
 
 MOST_DOCUMENTS = 10_000
@@ -36,17 +37,30 @@ class ParseRequest:
 
 
 def process(
-    parser: Parser, request: ParseRequest, cancelled: threading.Event | None = None
+    parser: Parser, requests: Sequence[ParseRequest], cancelled: threading.Event | None = None
+) -> list[list[Result] | RstrayError]:
+    """On a GPU, the encoder takes the documents of all these requests at once."""
+    parser = parser.cancellable(cancelled) if cancelled else parser
+    lenient = copy.copy(parser)
+    lenient.languages = ()
+    own = [(lenient if request.any_language else parser, request) for request in requests]
+    staged: Iterable[Staged] = (item for request in requests for item in request.items)
+    if parser.batched and len(requests) > 1:
+        staged = parser.encode(each.tokenise(item) for each, one in own for item in one.items)
+    rest = iter(staged)
+    return [_answer(each, request, rest) for each, request in own]
+
+
+def _answer(
+    parser: Parser, request: ParseRequest, staged: Iterator[Staged]
 ) -> list[Result] | RstrayError:
     """An error is returned and not raised, so that it touches no other request of a batch."""
-    parser = parser.cancellable(cancelled) if cancelled else copy.copy(parser)
-    if request.any_language:
-        parser.languages = ()
-    items = [
-        request.views.apply(item)
-        for keep_edus, run in groupby(request.items, lambda item: bool(getattr(item, "edus", ())))
-        for item in parser.attempt(run, tree=request.tree, keep_edus=keep_edus)
-    ]
+    items = []
+    for keep_edus, run in groupby(request.items, lambda item: bool(getattr(item, "edus", ()))):
+        results = parser.attempt(
+            [next(staged) for _ in run], tree=request.tree, keep_edus=keep_edus
+        )
+        items += list(map(request.views.apply, results))
     try:
         if not request.output:
             return [i if isinstance(i, Failure) else request.writer.to_bytes(i) for i in items]

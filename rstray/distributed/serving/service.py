@@ -11,6 +11,8 @@ from rstray.inference.runtime import Runtime
 from rstray.settings import setting
 
 KEY_VARIABLE = "RSTRAY_API_KEY"
+OVERLOADED = "the server is overloaded: try again shortly"
+JOB_SHARE = 0.25  # of a GPU, which a replica leaves free for background jobs
 LONG = 4000  # bytes or characters; a longer request is kept apart from the short ones
 
 
@@ -20,6 +22,9 @@ class Refusal(RstrayError):
     def __init__(self, status: int, reason: str) -> None:
         super().__init__(reason)
         self.status = status
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.status, str(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,15 +36,17 @@ class Service:
     port: int = setting(8000, "the port to listen on")
     min_replicas: int = setting(1, "model replicas when idle")
     max_replicas: int = setting(0, "model replicas under load (default: as many as fit)")
+    ingress_replicas: int = setting(1, "processes that check and count requests")
     idle_seconds: int = setting(60, "how long a spare replica waits before it stops")
-    queue: int = setting(32, "requests that may wait for each replica; a quarter as many long ones")
+    queue: int = setting(32, "requests in flight on each replica; a quarter of them may be long")
     max_body_mb: int = setting(8, "largest request body or S3 document")
     upload_seconds: int = setting(30, "how long a request's body may take to arrive")
     chunk_tokenizer: str = setting("", "a tokenizer that requests may count their chunks in")
     job_workers: int = setting(1, "model actors of a background job")
 
     def __post_init__(self) -> None:
-        for name in ("min_replicas", "queue", "max_body_mb", "upload_seconds", "job_workers"):
+        counts = "min_replicas", "ingress_replicas", "queue", "job_workers"
+        for name in (*counts, "max_body_mb", "upload_seconds"):
             if getattr(self, name) < 1:
                 raise UsageError(f"{name} must be at least 1")
         if self.max_replicas and self.max_replicas < self.min_replicas:

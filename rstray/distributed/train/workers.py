@@ -1,36 +1,41 @@
-"""The training loop on Ray Train's workers, which report through Ray's key-value store."""
+"""The training loop on Ray Train's workers."""
 
 import logging
 import os
+import sys
 import tempfile
-import threading
 import uuid
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from textwrap import shorten
 from typing import Any
 
+import boto3
+import pyarrow.fs
 import ray
 import ray.train
 import ray.train.collective
 import torch
 from ray.train import FailureConfig, RunConfig, ScalingConfig
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.backend import Backend, BackendConfig
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+from rstray import storage
 from rstray.core.errors import RstrayError, StorageError, UsageError
-from rstray.distributed import key_value
+from rstray.distributed import cluster
 from rstray.distributed.cluster import capacity, connected, on_loopback, require
-from rstray.distributed.data.flow import stream
-from rstray.training.folder import SETTINGS
+from rstray.distributed.data.datasets import LIGHT_CPU
+from rstray.distributed.ray_private import log_folder
+from rstray.distributed.train import shards
+from rstray.distributed.train.reporting import Relay, Reporter
+from rstray.training.folder import CHECKPOINT, SETTINGS
 from rstray.training.loop import Run, fit
-from rstray.training.monitor import Event, monitoring
+from rstray.training.monitor import monitoring
 from rstray.training.recipes import Hardware
-from rstray.training.sampler import Partition
+from rstray.training.sampler import Partition, Sampler
 
+_RAY_FOLDER = "ray-train"  # in a run's folder
 _RESTARTS = 3
 _TIMEOUT = timedelta(hours=2)  # of a worker for the others, while the first one scores dev
 
@@ -56,125 +61,136 @@ def resolve_hardware(hardware: Hardware, embedded: bool) -> Hardware:
 def train_on_ray(run: Run, hardware: Hardware) -> None:
     if run.settings.batch_size < hardware.workers:
         raise UsageError(f"a batch of {run.settings.batch_size} would leave workers idle: raise it")
-    run.task("cpu")  # fails sooner than the workers would, and downloads the encoder once
-    with connected(hardware.address) as embedded, ExitStack() as stack:
-        hardware = resolve_hardware(hardware, embedded)
-        prefix = f"rstray/{uuid.uuid4().hex}"
-        scratch = stack.enter_context(tempfile.TemporaryDirectory())
-        trainer = _trainer(run, run.partitions(stream), hardware, prefix, scratch)
-        report = stack.enter_context(monitoring(run.folder))
-        stack.enter_context(_relaying(prefix, report))
-        error = None
-        try:
-            trainer.fit()
-        except ray.train.TrainingFailedError as failure:
-            causes = getattr(failure, "worker_failures", {}).values() or [failure]
-            cause = "; ".join({_cause(str(each)) for each in causes})
-            error = RstrayError(
-                "training keeps failing, and the same command resumes from its last checkpoint: "
-                + shorten(cause, 300)
-            )
-        if error := key_value.take(f"{prefix}/error") or error:
-            raise error
+    # These fail sooner than the workers would, and the encoder is downloaded once.
+    run.task("cpu")
+    run.folder.read_checkpoint()
+    with connected(hardware.address) as embedded, tempfile.TemporaryDirectory() as scratch:
+        asked, hardware = hardware.device, resolve_hardware(hardware, embedded)
+        if not embedded and asked == "auto" and hardware.device == "cpu":
+            _say("training on CPUs, since the cluster shows no GPU: --device cuda asks for some")
+        relay = Relay()
+        # TorchTrainer's first worker listens on every address, so on one machine a file stands in.
+        rendezvous = scratch if on_loopback() else ""
+        worker = _Worker(run, run.partitions(shards.stream), hardware, relay, rendezvous)
+        with monitoring(run.folder) as report, relay.relaying(report, lambda: _say_lack(hardware)):
+            try:
+                _trainer(worker).fit()
+            except ray.train.TrainingFailedError as failure:
+                raise relay.refusal() or _explained(failure) from None
 
 
-def _cause(message: str) -> str:
-    return message.strip().splitlines()[-1] if message.startswith("Traceback") else message
+def _explained(failure: Exception) -> RstrayError:
+    causes = {str(each).strip() for each in getattr(failure, "worker_failures", {}).values()}
+    return RstrayError(
+        "training keeps failing, and the same command resumes from its last checkpoint. The "
+        f"workers' logs are in {log_folder()} on their nodes. They failed with:\n"
+        + "\n".join(sorted(causes) or [str(failure)])
+    )
 
 
-@contextmanager
-def _relaying(prefix: str, report: Callable[[Event], None]) -> Iterator[None]:
-    """Ray Train must have the main thread, to stop its workers on an interrupt."""
-    done = threading.Event()
-
-    def relay() -> None:
-        last = False
-        while not last:
-            last = done.wait(0.5)
-            for key in key_value.keys(f"{prefix}/step"):
-                report(key_value.take(key))
-
-    with ThreadPoolExecutor(1) as pool:
-        relayed = pool.submit(relay)
-        try:
-            yield
-        finally:
-            done.set()
-        relayed.result()
+def _say_lack(hardware: Hardware) -> None:
+    wanted = {"CPU": hardware.threads, "GPU": hardware.device == "cuda"}
+    for name, each in wanted.items():
+        if (has := cluster.present()[name]) < (needs := each * hardware.workers):
+            _say(f"waiting for a node: the workers need {needs} {name}(s), and there are {has:g}")
 
 
-def _trainer(
-    run: Run, partitions: Sequence[Partition], hardware: Hardware, prefix: str, scratch: str
-) -> Any:
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _trainer(worker: "_Worker") -> Any:
     logging.getLogger("ray.train").setLevel(logging.ERROR)
-    # TorchTrainer's first worker listens on every address, so on one machine a file stands in.
-    alone = on_loopback()
-    cuda = hardware.device == "cuda"
+    run, hardware = worker.run, worker.hardware
+    cuda, sampler = hardware.device == "cuda", Sampler(worker.partitions, run.settings)
+    cpus = hardware.threads - LIGHT_CPU
+    callbacks: list[Any] = [worker.relay]
     options: dict[str, Any] = {
         "scaling_config": ScalingConfig(
             num_workers=hardware.workers,
             use_gpu=cuda,
-            resources_per_worker={"CPU": hardware.threads} | ({"GPU": 1} if cuda else {}),
+            resources_per_worker={"CPU": cpus} | ({"GPU": 1} if cuda else {}),
         ),
-        # Checkpoints go to the run's own folder, so Ray stores only its own metadata.
         "run_config": RunConfig(
-            name="rstray", storage_path=scratch, failure_config=FailureConfig(_RESTARTS)
+            name=f"rstray-{uuid.uuid4().hex[:8]}",
+            failure_config=FailureConfig(_RESTARTS),
+            callbacks=callbacks,
+            **_ray_storage(run.folder.path(_RAY_FOLDER)),
         ),
-    }
-
-    def work() -> None:
-        _work(run, partitions, hardware, prefix, scratch if alone else None)
-
-    if alone:
-        return DataParallelTrainer(work, **options)
-    timeout = TorchConfig(timeout_s=int(_TIMEOUT.total_seconds()))
-    return TorchTrainer(work, torch_config=timeout, **options)
-
-
-def _work(
-    run: Run,
-    partitions: Sequence[Partition],
-    hardware: Hardware,
-    prefix: str,
-    rendezvous: str | None,
-) -> None:
-    if key_value.get(f"{prefix}/error"):  # Ray has restarted us after an error that would recur
-        return
-    os.environ["DS_ACCELERATOR"] = hardware.device
-    from rstray.distributed.train.zero import ZeroEngine
-
-    torch.set_num_threads(hardware.threads)
-    if rendezvous:
-        _init_process_group(rendezvous, hardware)
-    try:
-        if not run.folder.has(SETTINGS):
-            raise StorageError(
-                f"a worker cannot see {run.folder.location}: use S3, or a disk that all nodes share"
+        # It is made anew whenever the workers start.
+        "datasets": {
+            shards.EXAMPLES: lambda: shards.examples(
+                sampler, run.folder.checkpoint_step(), hardware.workers
             )
-        cuda = hardware.device == "cuda"
-        task = run.task(f"cuda:{torch.cuda.current_device()}" if cuda else "cpu")
-        engine = ZeroEngine(task.network, run.settings, hardware.zero)
-        fit(
-            run,
-            partitions,
-            task,
-            engine,
-            lambda event: key_value.put(f"{prefix}/step {event.step:12}", event),
-        )
-    except RstrayError as error:
-        key_value.put(f"{prefix}/error", error)
-        raise
+        },
+        "dataset_config": shards.InTurn(),
+    }
+    if worker.rendezvous:
+        return DataParallelTrainer(lambda: worker.train(), backend_config=_OneMachine(), **options)
+    timeout = TorchConfig(timeout_s=int(_TIMEOUT.total_seconds()))
+    return TorchTrainer(lambda: worker.train(), torch_config=timeout, **options)
 
 
-def _init_process_group(folder: str, hardware: Hardware) -> None:
-    rank = ray.train.get_context().get_world_rank()
-    name = ray.train.collective.broadcast_from_rank_zero(uuid.uuid4().hex)  # new after a restart
-    os.environ.update(RANK=str(rank), LOCAL_RANK="0", WORLD_SIZE=str(hardware.workers))
-    os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
-    torch.distributed.init_process_group(
-        "nccl" if hardware.device == "cuda" else "gloo",
-        f"file://{folder}/{name}",
-        _TIMEOUT,
-        hardware.workers,
-        rank,
+def _ray_storage(location: str) -> dict[str, Any]:
+    """Ray reaches S3 through Arrow, which is given the endpoint and region that boto3 has found."""
+    if not storage.is_s3(location):
+        return {"storage_path": location}
+    client = boto3.client("s3").meta
+    system = pyarrow.fs.S3FileSystem(
+        endpoint_override=client.endpoint_url, region=client.region_name
     )
+    return {"storage_path": location.removeprefix("s3://"), "storage_filesystem": system}
+
+
+class _SharedGpus(Backend):
+    share_cuda_visible_devices = True  # NCCL needs each worker to see the others' GPUs
+
+
+class _OneMachine(BackendConfig):
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _SharedGpus
+
+
+@dataclass(frozen=True)
+class _Worker:
+    run: Run
+    partitions: Sequence[Partition]
+    hardware: Hardware
+    relay: Relay
+    rendezvous: str  # a folder through which the workers find each other, if not by the network
+
+    def train(self) -> None:
+        run, hardware = self.run, self.hardware
+        os.environ["DS_ACCELERATOR"] = hardware.device
+        from rstray.distributed.train.zero import ZeroEngine
+
+        torch.set_num_threads(hardware.threads)
+        device = get_device() if hardware.device == "cuda" else torch.device("cpu")
+        os.environ["LOCAL_RANK"] = str(device.index or 0)  # by which DeepSpeed picks its GPU
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        if self.rendezvous:
+            self._init_process_group()
+        try:
+            if not run.folder.has(SETTINGS):
+                raise StorageError(
+                    f"a worker cannot see {run.folder.location}: use S3, or a disk that all nodes "
+                    "share"
+                )
+            task, reporter = run.task(str(device)), Reporter(run.folder.path(CHECKPOINT))
+            engine = ZeroEngine(task.network, run.settings, hardware.zero, reporter)
+            fit(run, self.partitions, task, engine, reporter.add)
+            reporter.report()
+        except RstrayError as error:
+            self.relay.refusal(error)
+            raise
+
+    def _init_process_group(self) -> None:
+        rank, workers = ray.train.get_context().get_world_rank(), self.hardware.workers
+        name = ray.train.collective.broadcast_from_rank_zero(uuid.uuid4().hex)  # new at a restart
+        os.environ.update(RANK=str(rank), WORLD_SIZE=str(workers))
+        os.environ.update(GLOO_SOCKET_IFNAME="lo", NCCL_SOCKET_IFNAME="lo")
+        backend = "nccl" if self.hardware.device == "cuda" else "gloo"
+        address = f"file://{self.rendezvous}/{name}"
+        torch.distributed.init_process_group(backend, address, _TIMEOUT, workers, rank)

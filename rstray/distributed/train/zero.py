@@ -14,9 +14,11 @@ from deepspeed import utils
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from rstray.distributed.data.flow import stream
+from rstray.distributed.train import deepspeed_private, shards
+from rstray.distributed.train.reporting import Reporter
 from rstray.training.engine import Engine
 from rstray.training.recipes import Optimisation
+from rstray.training.sampler import Placed, Sampler
 
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
@@ -34,8 +36,11 @@ class _Objective(nn.Module):
 
 
 class ZeroEngine(Engine):
-    def __init__(self, network: nn.Module, settings: Optimisation, stage: int) -> None:
+    def __init__(
+        self, network: nn.Module, settings: Optimisation, stage: int, reporter: Reporter
+    ) -> None:
         super().__init__(network, settings)
+        self._reporter = reporter
         self.rank, self.workers = dist.get_rank(), dist.get_world_size()
         self._objective, self._stage = _Objective(network), stage
         self._turns = -(-settings.batch_size // self.workers)
@@ -46,7 +51,7 @@ class ZeroEngine(Engine):
     def start(self, state: dict[str, Any] | None) -> None:
         if state:
             self.load_weights(state["weights"])
-        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False  # it needs a compiler
+        deepspeed_private.do_without_compiler()
         # Documents differ in how often they call each layer, so the workers could not gather layer
         # by layer in step. Stage 3 gathers the whole network for each example instead.
         utils.set_z3_leaf_modules(self._objective, [_Objective])
@@ -89,17 +94,20 @@ class ZeroEngine(Engine):
             )
 
     def _link_moments(self) -> None:
-        """Stages 1 and 2 map Adam's state to the weights when only the first group has any."""
         if self._stage < 3:
-            self._engine.optimizer._relink_hp_params_optimizer_state()
+            deepspeed_private.link_moments(self._engine)
 
     def state(self) -> dict[str, Any]:
-        """Every worker takes part in gathering it."""
+        """Every worker takes part in gathering it, a tensor at a time. Only the first keeps it."""
+
+        def kept(tensor: Tensor) -> Tensor | None:
+            return None if self.rank else tensor.cpu()
+
         self._link_moments()
-        weights = {n: utils.safe_get_full_fp32_param(p).cpu() for n, p in self.weights.items()}
+        weights = {n: kept(utils.safe_get_full_fp32_param(p)) for n, p in self.weights.items()}
         moments = {
             index: {"step": torch.tensor(float(self._steps))}
-            | {name: utils.safe_get_full_optimizer_state(weight, name).cpu() for name in _MOMENTS}
+            | {name: kept(utils.safe_get_full_optimizer_state(weight, name)) for name in _MOMENTS}
             for index, weight in enumerate(self._order)
         }
         return {"weights": weights, "optimiser": {"state": moments, "param_groups": self._groups}}
@@ -122,8 +130,12 @@ class ZeroEngine(Engine):
         dist.all_reduce(total)
         return total.item(), float(self._engine.get_global_grad_norm())
 
-    def stream(self, function: Callable[[Any], Any], values: Sequence[Any]) -> Iterable[Any]:
-        return stream(function, values)
+    def examples(self, sampler: Sampler, first: int) -> Iterable[Placed]:
+        return shards.own_examples()
+
+    def sync(self, saved: bool) -> None:
+        if self.on_any_worker(self._reporter.is_due(saved)):
+            self._reporter.report()
 
     def on_any_worker(self, condition: bool) -> bool:
         count = torch.tensor(float(condition), device=self._device)

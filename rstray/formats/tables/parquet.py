@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, get_args, get_origin
 
 import pyarrow as pa
@@ -13,13 +13,14 @@ from rstray.core.errors import DocumentError
 from rstray.core.record import FIELDS, without_fields
 from rstray.document import Document
 from rstray.formats.tables.rows import Columns, Rows, depth, to_json
-from rstray.formats.text import Content
+from rstray.formats.text import Content, Extent
 from rstray.streams import batches
 
 Types = dict[str, pa.DataType]
 
 _SCALARS = {str: pa.string(), int: pa.int32(), float: pa.float64()}
 _GROUP_CHARACTERS = 8 << 20
+_BATCH_BYTES = 1 << 30
 _READABLE_DEPTH = 32  # Arrow writes deeper columns than it will read
 
 
@@ -39,14 +40,37 @@ def _arrow_type(kind: Any) -> pa.DataType:
 
 
 def read(content: Content, columns: Columns) -> Rows:
-    try:
-        file = pq.ParquetFile(content.stream)
+    with _opened(content) as file:
         columns.require_text(file.schema_arrow.names)
-        # A row at a time: a small file can unpack into any number of huge ones.
-        parts = file.iter_batches(batch_size=1, use_threads=False)
-        yield from enumerate((row for part in parts for row in part.to_pylist()), 1)
+        extent = content.extent or Extent(0, file.num_row_groups)
+        rows = (row for group in range(extent.start, extent.end) for row in _rows(file, group))
+        yield from enumerate(rows, extent.rows_before + 1)
+
+
+def split(content: Content, size: int) -> list[Extent]:
+    """Runs of row groups that unpack to about `size` bytes."""
+    with _opened(content) as file:
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        extents, start, rows = [], 0, 0
+        for run in batches(groups, size, file.num_row_groups, lambda group: group.total_byte_size):
+            extents.append(Extent(start, start := start + len(run), rows))
+            rows += sum(group.num_rows for group in run)
+        return extents
+
+
+@contextmanager
+def _opened(content: Content) -> Iterator[pq.ParquetFile]:
+    try:
+        yield pq.ParquetFile(content.stream)
     except (pa.ArrowException, UnicodeDecodeError) as error:
         raise DocumentError(f"not a readable Parquet file: {error}") from error
+
+
+def _rows(file: pq.ParquetFile, group: int) -> Iterator[dict[str, Any]]:
+    """Each row may repeat a value as large as its whole group, which bounds a batch."""
+    fitting = _BATCH_BYTES // max(1, file.metadata.row_group(group).total_byte_size)
+    for batch in file.iter_batches(max(1, min(fitting, 1024)), [group], use_threads=False):
+        yield from batch.to_pylist()
 
 
 def write(
@@ -69,8 +93,12 @@ def write(
         with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
             for group in groups:
                 records = [without_fields(document.to_dict(), without) for document in group]
-                arrays = [pa.array(_values(records, field), field.type) for field in schema]
-                writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+                writer.write_table(to_table(records, schema))
+
+
+def to_table(records: Sequence[Mapping[str, Any]], schema: pa.Schema) -> pa.Table:
+    arrays = [pa.array(_values(records, field), field.type) for field in schema]
+    return pa.Table.from_arrays(arrays, schema=schema)
 
 
 def column_types(rows: Sequence[Mapping[str, Any]]) -> Types:
@@ -103,7 +131,7 @@ def settled(types: Types) -> Types:
     return {name: pa.string() if kind == pa.null() else kind for name, kind in types.items()}
 
 
-def _values(records: list[dict[str, Any]], field: pa.Field) -> Iterator[Any]:
+def _values(records: Sequence[Mapping[str, Any]], field: pa.Field) -> Iterator[Any]:
     values = (record.get(field.name) for record in records)
     if field.type == pa.string():
         return (v if v is None or isinstance(v, str) else to_json(v) for v in values)

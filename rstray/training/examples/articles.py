@@ -11,12 +11,13 @@ import numpy as np
 from rstray.core.errors import UsageError
 from rstray.document import Document
 from rstray.formats import reading
-from rstray.formats.sources import Source, all_sources, group_by_size
+from rstray.formats.sources import Source, all_sources, group_by_size, split
 from rstray.inference.backend import Array
 from rstray.training.recipes import Pretraining
 from rstray.training.sampler import Partition, Stream
 
 _PARTITION_BYTES = 2 << 20
+_LARGEST_FILE = 16 << 20  # that is read whole, if its format can be split
 _DEV_SHARE, _DEV_ARTICLES, _DEV_EXAMPLES = 20, range(2, 41), 40
 
 
@@ -42,7 +43,8 @@ class Corpus:
     @classmethod
     def find(cls, settings: Pretraining) -> "Corpus":
         sources = all_sources(settings.corpus, annotated=True)
-        corpus = cls(group_by_size(sources, _PARTITION_BYTES), settings)
+        shares = [share for source in sources for share in split(source, _LARGEST_FILE)]
+        corpus = cls(group_by_size(shares, _PARTITION_BYTES), settings)
         if next(corpus.articles(), None) is None:
             raise UsageError("the corpus is empty")
         return corpus

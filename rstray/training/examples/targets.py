@@ -11,6 +11,7 @@ from rstray.formats import reading
 from rstray.formats.sources import Source
 from rstray.inference.backend import Array
 from rstray.inference.parser import Parser
+from rstray.inference.stages import Tokenised
 from rstray.inference.tokens import Joint
 from rstray.streams import batches
 
@@ -19,7 +20,7 @@ _STEP_CHARACTERS = 2500  # short passages share a step
 COLUMNS = {"edu_vectors": np.float16, "gap_offsets": np.int32, "gap_log_odds": np.float16}
 
 
-def with_targets(teacher: Parser, document: Document) -> Document:
+def with_targets(teacher: Parser, document: Document | Tokenised) -> Document:
     """The tree, each EDU's vector, and the log-odds of a boundary at each gap between words."""
     read = teacher.read(document)
     joints = read.tokens.joints

@@ -24,7 +24,8 @@ from rstray.training.tasks.setup import prepare
 
 def claim(corpus: Corpus, task: str, *groups: Any, **more: Any) -> RunFolder:
     own = corpus.settings
-    files = [(source.file.name, source.file.size) for group in corpus.groups for source in group]
+    sources = dict.fromkeys(source.file for group in corpus.groups for source in group)
+    files = [(file.name, file.size) for file in sources]
     more |= {"articles": own.articles, "corpus": data_checksum(files)}
     groups = own.architecture, own.resolved, *groups
     return RunFolder.claim(own.out, PRETRAINING, *groups, task=task, **more)
