@@ -23,7 +23,7 @@ import psutil
 from rstray import storage
 from rstray.distributed import bulk
 from rstray.distributed.cluster import CAPACITY_VARIABLE, connected
-from rstray.distributed.data import inputs
+from rstray.distributed.data import ids, inputs
 from rstray.distributed.data.ledger import Ledger
 from rstray.distributed.job import Job
 from rstray.formats.sources import find_sources
@@ -138,8 +138,9 @@ def time_plan() -> None:
     with tempfile.TemporaryDirectory() as out, mock.patch("rstray.storage.find", listing):
         sources, ledger = find_sources(job.inputs).sources, Ledger(out, bulk.check(job), {})
         size = inputs.part_size(new := ledger.new_sources(sources), 1600, CHARACTERS_A_SECOND)
-        shards = [s._replace(part_rows=(1,)) for s in inputs.make_shards(new, 0, size, "")]
-        ledger.begin(shards, {}, [], "cpu")
+        survey = inputs.surveyed([], inputs.make_shards(new, 0, size, ""))
+        ids.repeats(b"", survey.ids)
+        ledger.begin(survey, "cpu")
         rows = [shard.as_row() for shard, _ in ledger.pending()]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     seconds = time.perf_counter() - started

@@ -14,6 +14,7 @@ from rstray.document import Document
 if TYPE_CHECKING:
     from rstray.distributed.data.dataset import parse_dataset
     from rstray.formats.reading import read
+    from rstray.formats.tables.flat import table
     from rstray.formats.tables.parquet import arrow_schema
     from rstray.formats.writing import write
     from rstray.inference.parser import Parser
@@ -41,6 +42,7 @@ __all__ = [
     "load",
     "parse_dataset",
     "read",
+    "table",
     "write",
 ]
 
@@ -51,6 +53,7 @@ _LAZY = {
     "load": "rstray.loading",
     "parse_dataset": "rstray.distributed.data.dataset",
     "read": "rstray.formats.reading",
+    "table": "rstray.formats.tables.flat",
     "write": "rstray.formats.writing",
 }
 

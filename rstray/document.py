@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from rstray.analysis import chunks, search, sentences, summaries
+from rstray.analysis import chunks, corrections, search, sentences, summaries
 from rstray.analysis.chunks import Chunk
 from rstray.analysis.lengths import count_words, token_counter
 from rstray.analysis.search import Relation
@@ -23,15 +23,30 @@ class Document(Record):
         """Every node, parents first."""
         return (Relation(self, node) for node in self.nodes)
 
-    def find(self, *names: str) -> list[Relation]:
-        """The nodes of these relations, or of these classes, such as `causal`.
+    def find(self, *names: str, marker: str = "", min_confidence: float = 0) -> list[Relation]:
+        """The nodes of these relations, or of these classes, such as `causal`; with none, of any.
 
         A name that the document's inventory lacks raises `UsageError`.
         """
         relations, complete = search.known_relations(self)
         if complete:
             check_names(names, relations)
-        return search.matching(self, names)
+        return search.matching(self, names or ["all"], marker, min_confidence)
+
+    def relabel(
+        self, node: tree.Node | Relation, relation: str | None = None, nuclearity: str | None = None
+    ) -> Self:
+        """A copy in which you have fixed this node, with any new relation or nuclearity."""
+        node = node.node if isinstance(node, Relation) else node
+        return corrections.relabel(self, node, relation, nuclearity)
+
+    def split_edu(self, offset: int) -> Self:
+        """A copy in which a new EDU starts at this offset of the text."""
+        return corrections.split_edu(self, offset)
+
+    def merge_edus(self, index: int) -> Self:
+        """A copy in which this EDU and the next are one."""
+        return corrections.merge_edus(self, index)
 
     def dependencies(self) -> list[tree.Dependency]:
         """For each EDU, the EDU that it depends on."""

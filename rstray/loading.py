@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from rstray.inference.tokens import Splitter
 from rstray.streams import core_count
 
 BUNDLED = Path(__file__).parent / "inference" / "bundled"
-BUNDLED_NAMES = ("fast", "accurate")
+_BUNDLED_NAMES = ("fast", "accurate")
 _TRAIN_EXTRA = {"torch", "transformers", "peft", "onnx", "onnxscript"}
 _TRAIN_EXTRA |= {"deepspeed", "tensorboardX"}
 
@@ -40,7 +41,13 @@ def load(
     `any_language` parses text that is plainly in a language that the model does not know.
     `corpus` picks one of the corpora that a segmenter has learnt from.
     """
-    Runtime(threads=threads)  # checks it
+    runtime = Runtime(
+        model=portable_name(model),
+        device=device,
+        threads=threads,
+        any_language=any_language,
+        corpus=corpus,
+    )
     folder = locate(model)
     manifest = Manifest.read(folder)
     if device == "auto":
@@ -59,7 +66,25 @@ def load(
         batched=device != "cpu",
         any_language=any_language,
         corpus=corpus,
+        reload=partial(_reload, runtime, manifest.fingerprint),
     )
+
+
+@lru_cache(maxsize=4)
+def _reload(runtime: Runtime, fingerprint: str) -> Parser:
+    """A pickle names its model. A process loads that once, however many tasks bring the pickle."""
+    parser = load(**vars(runtime))
+    if parser.manifest.fingerprint != fingerprint:
+        raise ModelError(f"{runtime.model} is not the model that this parser was pickled with")
+    return parser
+
+
+def portable_name(model: str | os.PathLike[str]) -> str:
+    """The model's name for a process that has another working folder."""
+    name = os.fspath(model)
+    if model in _BUNDLED_NAMES or not os.path.exists(path := os.path.expanduser(name)):
+        return name
+    return os.path.abspath(path)
 
 
 def _onnx_backend(folder: Path, manifest: Manifest, graphs: Sequence[str]) -> Backend:
@@ -98,7 +123,7 @@ def _has_gpu() -> bool:
 
 def locate(model: str | os.PathLike[str]) -> Path:
     """The local folder of a model, which is downloaded if need be."""
-    if isinstance(model, str) and model in BUNDLED_NAMES:
+    if isinstance(model, str) and model in _BUNDLED_NAMES:
         return BUNDLED / model
     name = os.fspath(model)
     if storage.is_s3(name):

@@ -1,9 +1,12 @@
 """Lazy streams: cutting one into batches, and mapping over one with threads."""
 
 import os
+import pickle
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 A = TypeVar("A")
@@ -60,3 +63,15 @@ def batches(
             batch, total = [], 0
     if batch:
         yield batch
+
+
+@contextmanager
+def spooled(items: Iterable[A]) -> Iterator[Iterator[A]]:
+    """Take a stream to its end, and give it again from a scratch file."""
+    with tempfile.TemporaryFile() as spool:
+        count = 0
+        for item in items:
+            pickle.dump(item, spool)
+            count += 1
+        spool.seek(0)
+        yield (pickle.load(spool) for _ in range(count))

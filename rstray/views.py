@@ -18,7 +18,7 @@ _MOST_HELD = 1000  # documents, while a name is in doubt: a small input is refus
 
 
 _EXAMPLE = Document(
-    text="# A\n\nB.", edus=(Edu(0, 3), Edu(5, 7)), nodes=(Node(0, 1, 2, "NS", "example", 1.0),)
+    text="# A\n\nSo.", edus=(Edu(0, 3), Edu(5, 8)), nodes=(Node(0, 1, 2, "NS", "example", 1.0),)
 )
 
 
@@ -27,12 +27,16 @@ class Views:
     sentences: bool = setting(False, "make sentences the units of the tree")
     dependencies: bool = setting(False, "add each unit's head and relation")
     find: str = setting("", "add the nodes of these relations or classes, comma-separated, or all")
+    marker: str = setting("", "find only nodes with one of these markers, comma-separated")
+    min_confidence: float = setting(0.0, "find only nodes with at least this confidence")
     chunks: int = setting(0, "add the text in chunks of at most this many words")
     chunk_tokenizer: str = setting("", "count chunks in this model's tokens: a hub name or a path")
     chunk_overlap: int = setting(0, "start each chunk with up to this much of the one before")
     summary: int = setting(0, "add a summary of at most this many words")
 
     def __post_init__(self) -> None:
+        if not 0 <= self.min_confidence <= 1:
+            raise UsageError(f"min_confidence must be from 0 to 1, not {self.min_confidence}")
         if min(self.chunks, self.summary) < 0:
             raise UsageError("chunks and summary take a positive number of words")
         if (
@@ -44,7 +48,8 @@ class Views:
 
     @property
     def names(self) -> list[str]:
-        return [name.strip().lower() for name in self.find.split(",") if name.strip()]
+        names = [name.strip().lower() for name in self.find.split(",") if name.strip()]
+        return names or (["all"] if self.marker or self.min_confidence else [])
 
     @property
     def added(self) -> list[str]:
@@ -53,7 +58,8 @@ class Views:
 
     def example(self) -> dict[str, Any]:
         """A value of each added field, from which Parquet gets its type."""
-        return replace(self, find=self.find and "all", summary=self.summary and 9).fields(_EXAMPLE)
+        finding: Any = {"find": "all" if self.names else "", "marker": "", "min_confidence": 0.0}
+        return replace(self, **finding, summary=self.summary and 9).fields(_EXAMPLE)
 
     def check(self, relations: Iterable[str]) -> None:
         """Refuse to look for what is not among these."""
@@ -74,21 +80,21 @@ class Views:
             self.check(relations)
         yield from held
 
+    def matches(self, document: Document) -> list[Relation]:
+        found = search.matching(document, self.names, self.marker, self.min_confidence)
+        edus = document.edus
+        if sum(edus[r.node.end - 1].end - edus[r.node.start].start for r in found) > _MOST_FOUND:
+            raise DocumentError(
+                f"the relations found hold over {_MOST_FOUND:,} characters: ask for fewer"
+            )
+        return found
+
     def fields(self, document: Document) -> dict[str, Any]:
         fields: dict[str, Any] = {}
         if self.dependencies:
             fields["dependencies"] = [arc._asdict() for arc in document.dependencies()]
-        if names := self.names:
-            found = list(document.walk()) if "all" in names else search.matching(document, names)
-            edus = document.edus
-            if (
-                sum(edus[r.node.end - 1].end - edus[r.node.start].start for r in found)
-                > _MOST_FOUND
-            ):
-                raise DocumentError(
-                    f"the relations found hold over {_MOST_FOUND:,} characters: ask for fewer"
-                )
-            fields["relations"] = [_describe(relation) for relation in found]
+        if self.names:
+            fields["relations"] = [_describe(relation) for relation in self.matches(document)]
         if self.chunks:
             fields["chunks"] = [
                 chunk._asdict() | {"headings": list(chunk.headings)}
@@ -111,7 +117,7 @@ class Views:
             if not (fields := self.fields(document)):
                 return document
         except DocumentError as error:
-            return Failure(item.id, str(error))
+            return Failure.of(item, error)
         return replace(document, extra=set_aside(document.extra, fields) | fields)
 
 
@@ -119,6 +125,7 @@ def _describe(relation: Relation) -> dict[str, Any]:
     satellite = relation.satellite
     return {
         "relation": relation.name,
+        "marker": relation.marker,
         "confidence": relation.node.confidence,
         "nuclei": [nucleus._asdict() for nucleus in relation.nuclei],
         "satellite": satellite._asdict() if satellite else None,

@@ -109,6 +109,39 @@ class TestOnOneCluster:
         assert len({tuple(pq.read_schema(part).names) for part in out.glob("part-*")}) == 1
         assert pq.read_table(out).num_rows == 2
 
+    def test_increments_skip_the_ids_that_are_done(self, cli, tmp_path):
+        def rows(*numbers):
+            return [{"id": number, "text": f"Row {number}."} for number in numbers]
+
+        monday, out = write_lines(tmp_path / "monday.jsonl", rows(1, 2, 3, 3)), tmp_path / "out"
+        assert "1 repeated ids were parsed again" in cli("bulk", monday, "-o", out)[2]
+        tuesday = write_lines(tmp_path / "tuesday.jsonl", rows(3, 4, 4, 1, 5))
+        command = ["bulk", tuesday, "-o", out, "--skip-done-ids"]
+        assert "6 documents in" in (messages := cli(*command)[2])
+        assert "3 repeated ids were skipped" in messages
+        (out / "part-00001-00000.parquet").unlink()  # as if that run had stopped; the table grows
+        write_lines(tuesday, rows(3, 4, 4, 1, 5, 6))
+        assert [cli(*command)[0] for _ in range(2)] == [0, 0]
+        assert [document.id for document in rstray.read(out)] == list("1233456")
+
+    def test_rows_are_those_that_table_gives(self, cli, tmp_path):
+        rows = [{"key": n, "text": text} for n, text in enumerate([PROSE, None, "Hi"])]
+        source = [write_lines(tmp_path / "in.jsonl", rows), "--id-field", "key"]
+        cli("table", *source, "-o", tmp_path / "table.parquet")
+        assert cli("bulk", *source, "--rows", "documents", "-o", tmp_path / "out")[0] == 1
+        assert pq.read_table(tmp_path / "out").equals(pq.read_table(tmp_path / "table.parquet"))
+        none = [
+            "--rows",
+            "relations",
+            "--marker",
+            "whereas",
+            "--to",
+            "jsonl",
+            "-o",
+            tmp_path / "no",
+        ]
+        assert "3 were done already" in [cli("bulk", *source, *none)[2] for _ in range(2)][1]
+
     def test_from_s3_to_s3_with_views(self, cli, s3, bucket, parser):
         for index in range(5):
             s3.put_object(Bucket=bucket, Key=f"in/é {index}.txt", Body=SENTENCE.encode())

@@ -29,8 +29,8 @@ def through_shards(path, size):
     """The shards of a file, and the parts that their readers give."""
     reading = inputs.Inputs(Reader())
     shards = inputs.make_shards(all_sources([str(path)]), 0, size, "")
-    rows = [table.to_pylist()[0] for s in shards for table in reading.survey([], s.as_row())]
-    planned, _, _ = inputs.surveyed(rows)
+    rows = [table.to_pylist()[0] for s in shards for table in reading.survey(None, s.as_row())]
+    planned = inputs.surveyed(rows).shards
     names = [f"part-{s.number:05}-{n:05}" for s in planned for n in range(len(s.part_rows))]
     read = partial(reading.read, True)
     return planned, [parts.unpack(part) for s in planned for part in read(s.as_row(wanted=names))]

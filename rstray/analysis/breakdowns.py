@@ -24,9 +24,9 @@ def breakdown(pairs: Sequence[Pair], name: str) -> Table:
         return _by_span(pairs, Markers().open, {"0": 0, "1": 1, "2": 2, "3": 3, "4+": 4})
     groups: dict[str, list[Pair]] = {}
     for pair in pairs:
-        if name not in pair[0].extra:
+        if name not in (columns := {"id": pair[0].id, **pair[0].extra}):
             raise UsageError(f"{pair[0].id} has no column {name!r} to group by")
-        groups.setdefault(str(pair[0].extra[name]), []).append(pair)
+        groups.setdefault(str(columns[name]), []).append(pair)
     return {value: metrics.score(groups[value]) for value in sorted(groups)}
 
 

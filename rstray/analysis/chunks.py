@@ -18,6 +18,7 @@ from rstray.core.errors import UsageError
 from rstray.core.record import Record, Span
 from rstray.markup import without_marks
 
+HEADING_SEPARATOR = " > "  # where a chunk's headings are one string
 # What a cut costs in each kind of place. Between two paragraphs, it is free.
 _AFTER_HEADING, _IN_WORD, _IN_EDU, _IN_SENTENCE, _IN_FITTING_SECTION = 1000, 100, 30, 15, 10
 _AFTER_LEAD_IN, _IN_LIST, _IN_BLOCK, _BEFORE_HEADING = 4, 2, 1.5, -1

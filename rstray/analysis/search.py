@@ -1,8 +1,10 @@
 """Finding nodes by their relation."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from rstray.analysis.markers import SUBORDINATORS, connectives
 from rstray.core import gum
 from rstray.core.inventory import UNATTACHED, coarse
 from rstray.core.record import Record, Span
@@ -37,19 +39,44 @@ class Relation:
     def satellite(self) -> Span | None:
         return next(iter(self._children("S")), None)
 
+    @property
+    def marker(self) -> str | None:
+        """The English connective, such as `although`, that opens its satellite or second part."""
+        node = self.node
+        for edu in (node.start, node.split) if node.nuclearity == "SN" else (node.split,):
+            if marker := connectives().opening(self.document.span(edu, edu + 1).text):
+                # A word such as `if` belongs to the smallest satellite that it opens.
+                owner = _lowest_sn(self.document.nodes, edu) if marker in SUBORDINATORS else None
+                if owner == node or (owner is None and edu == node.split):
+                    return marker
+        return None
+
     def _children(self, role: str) -> list[Span]:
         halves = zip(self.node.nuclearity, self.node.children, strict=True)
         return [self.document.span(*half) for status, half in halves if status == role]
 
 
-def matching(record: Record, names: Iterable[str]) -> list[Relation]:
-    """The nodes of these relations or classes, in any letter case."""
+def _lowest_sn(nodes: Sequence[Node], edu: int) -> Node | None:
+    first, last = (bisect_left(nodes, at, key=lambda node: node.start) for at in (edu, edu + 1))
+    return next((node for node in reversed(nodes[first:last]) if node.nuclearity == "SN"), None)
+
+
+def matching(
+    record: Record, names: Iterable[str], marker: str = "", min_confidence: float = 0
+) -> list[Relation]:
+    """The nodes of these relations or classes, in any letter case; of any, for `all`.
+
+    `marker` may list several, with commas. A node with no confidence is an annotator's, and sure.
+    """
     wanted = {name.lower() for name in names}
-    return [
+    markers = {" ".join(each.lower().split()) for each in marker.split(",")} - {""}
+    found = (
         Relation(record, node)
         for node in record.nodes
-        if node.relation.lower() in wanted or coarse(node.relation).lower() in wanted
-    ]
+        if {"all", node.relation.lower(), coarse(node.relation).lower()} & wanted
+        and (node.confidence is None or node.confidence >= min_confidence)
+    )
+    return [relation for relation in found if not markers or relation.marker in markers]
 
 
 def known_relations(record: Record) -> tuple[set[str], bool]:

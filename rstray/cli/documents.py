@@ -69,15 +69,19 @@ def _run(defaults: Conversion, arguments: Namespace) -> int:
         job = replace(job, to=job.to or "text", style=style)
         if not FORMATS[job.to or ""].render:
             raise UsageError(f"{job.to} is binary: give -o FILE")
-    with _progress(shown=sys.stderr.isatty() and not terminal) as report:
+    with progress(shown=sys.stderr.isatty() and not terminal) as report:
         counts = documents.run(job, options.say, report)
+    return exit_status(counts)
+
+
+def exit_status(counts: documents.Counts) -> int:
     if counts.failed and counts.failed + counts.written > 1:
         options.say(f"{counts.written:,} documents written, {counts.failed:,} failed")
     return 1 if counts.failed else 0
 
 
 @contextmanager
-def _progress(*, shown: bool) -> Iterator[Callable[[Item], None]]:
+def progress(*, shown: bool) -> Iterator[Callable[[Item], None]]:
     """Reports failures as they come, and if `shown` counts the documents in a bar."""
     bar: Any = None
     if shown:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 import rstray
-from rstray.cli import documents, pipeline, scoring, services, training
+from rstray.cli import documents, pipeline, scoring, services, tables, training
 from rstray.cli.options import say
 from rstray.core.errors import RstrayError
 
@@ -15,7 +15,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="rstray", description=rstray.__doc__)
     parser.add_argument("--version", action="version", version=f"rstray {rstray.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (documents, services, scoring, training, pipeline):
+    for module in (documents, tables, services, scoring, training, pipeline):
         module.register(commands)
     return parser
 

@@ -7,7 +7,6 @@ from typing import Any
 from rstray.analysis import baselines
 from rstray.cli import options
 from rstray.core.errors import UsageError
-from rstray.inference.runtime import Runtime
 from rstray.operations import evaluation
 from rstray.operations.evaluation import Evaluation
 from rstray.viewer.drawing import printable
@@ -19,7 +18,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--split", choices=("train", "dev", "test"), help="only this part of GOLD")
     parser.add_argument("--predicted", metavar="FILE", help="score these, and run no model")
     parser.add_argument("--baseline", choices=baselines.BASELINES, help="score a segmenting rule")
-    options.add_settings(parser, Runtime())
+    options.add_settings(parser, Evaluation(gold=""))
     options.add_keep_edus(parser)
     parser.add_argument("--rst-dt", action="store_true", help="GOLD is RST-DT: use its 18 classes")
     parser.add_argument(
@@ -27,7 +26,7 @@ def register(commands: Any) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="also score by relation, length, markers, or one of GOLD's columns, such as genre",
+        help="also score by id, relation, length, markers, or one of GOLD's columns, such as genre",
     )
     other = parser.add_mutually_exclusive_group()
     other.add_argument("--against", metavar="FILE", help="test the difference from these")
@@ -62,8 +61,11 @@ def _table(report: dict[str, Any], *, trees: bool) -> str:
         lines.append(f"{name.title():21}{report[name]:5.1f}{both}")
     if "calibration_error" in report:
         lines.append(f"Calibration error    {report['calibration_error']:5.3f}")
+    for name, kappa in report["kappa"].items():
+        if kappa is not None:
+            lines.append(f"Kappa, {name:14}{kappa:5.3f}")
     for key, rows in report.items():
-        if isinstance(rows, dict) and rows:
+        if key.startswith(("by_", "against")) and rows:
             columns = list(next(iter(rows.values())))
             lines += [
                 "",
@@ -73,4 +75,20 @@ def _table(report: dict[str, Any], *, trees: bool) -> str:
                 f"{printable(name):26}" + "".join(f"{value:14}" for value in row.values())
                 for name, row in rows.items()
             ]
+    lines += _matrix(report.get("confusion", {}))
+    for found in report.get("disagreements", ()):
+        sides = f"{found['gold'] or 'none'} / {found['predicted'] or 'none'}"
+        lines += ["", printable(f"{found['id']}, {found['kind']}: {sides}")]
+        lines.append(f"  {printable(found['text'])}")
     return "\n".join(lines)
+
+
+def _matrix(counts: dict[str, dict[str, int]]) -> list[str]:
+    """Gold relations are the rows. The columns go by the rows' numbers."""
+    width = 2 + len(str(max((n for row in counts.values() for n in row.values()), default=0)))
+    numbers = "".join(f"{number:{width}}" for number in range(1, len(counts) + 1))
+    lines = ["", f"{'gold, by predicted':30}{numbers}"] if counts else []
+    for number, (name, row) in enumerate(counts.items(), 1):
+        cells = "".join(f"{count or '.':>{width}}" for count in row.values())
+        lines.append(f"{number:2} {printable(name):27}{cells}")
+    return lines

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rstray.distributed.bulk import Progress, Report
 
 _JOB = Job(inputs=(), out="")
+_BULK_ONLY = ("rows", "skip_done_ids")
 _LOG_EVERY_SECONDS = 10
 
 
@@ -28,6 +29,8 @@ def register(commands: Any) -> None:
     options.add_keep_edus(parser)
     parser.add_argument("--segment-only", action="store_true", help="find EDUs; build no trees")
     options.add_settings(parser, Views())
+    others = [field.name for field, _ in leaves(_JOB) if field.name not in _BULK_ONLY]
+    options.add_settings(parser, _JOB, omit=others)
     options.add_settings(_job_command(commands, "corpus", corpus), Sampling())
 
     parser = options.command(commands, "serve", serve)
@@ -43,7 +46,7 @@ def _job_command(commands: Any, name: str, run: Callable[[Namespace], int]) -> A
     parser.add_argument("-o", "--out", required=True, help="folder or s3:// prefix for the parts")
     parser.add_argument("--to", choices=BULK_FORMATS, help=f"default: {BULK_FORMATS[0]}")
     shown_elsewhere = [field.name for group in (Reader(), Views()) for field, _ in leaves(group)]
-    options.add_settings(parser, _JOB, omit=shown_elsewhere)
+    options.add_settings(parser, _JOB, omit=[*shown_elsewhere, *_BULK_ONLY])
     return parser
 
 
@@ -103,12 +106,14 @@ def progress_display() -> Iterator["Report"]:
 def _sum_up(result: "Progress", job: Job) -> int:
     """The exit status speaks only of the work that this run took up."""
     out = storage.absolute(job.out)
+    fate = "skipped" if job.skip_done_ids else "parsed again (--skip-done-ids skips them)"
     if result.skipped_files:
         options.say(f"left out {result.skipped_files:,} file(s) of other formats")
     options.say(
         f"{result.parsed:,} documents in {out}, {result.failed:,} failed"
         + (f" (reasons in {storage.join(out, FAILED)})" if result.failed else "")
         + (f"; {result.kept:,} were done already" if result.kept else "")
+        + (f"; {result.repeated_ids:,} repeated ids were {fate}" if result.repeated_ids else "")
         + f"; {result.words:,} words in {result.seconds:.0f} s"
     )
     return 1 if result.newly_failed else 0

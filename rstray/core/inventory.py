@@ -11,6 +11,7 @@ from rstray.core.errors import UsageError
 from rstray.core.tree import Node
 
 UNATTACHED = "unattached"  # joins the roots of a file that has several, such as a headline
+RATE_EDUS = 1000  # a relation's rate is its count for this many EDUs
 # Other treebanks refine these too, as in `evaluation-n`. RST-DT's `topic-shift` is no such case.
 _CLASSES = {name.partition("-")[0] for name in gum.MEANINGS} - {"same"}
 _GUM_ONLY_CLASS = "topic"

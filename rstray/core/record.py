@@ -60,6 +60,7 @@ class Record:
     nested: frozenset[tree.Extent] = field(default=frozenset(), repr=False, compare=False)
     # The labels of the model that parsed it, or those that its file declares.
     inventory: Inventory = field(default=Inventory(), repr=False, compare=False)
+    source: str = field(default="", repr=False, compare=False)  # its file, and its row in a table
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
@@ -91,15 +92,15 @@ class Record:
         return cls(id=id, text=text, edus=tuple(found))
 
     @classmethod
-    def from_dict(cls, record: Mapping[str, Any]) -> Self:
-        """The inverse of `to_dict`."""
+    def from_dict(cls, record: Mapping[str, Any], **more: Any) -> Self:
+        """The inverse of `to_dict`. `more` are fields that files do not hold."""
         try:
             lists: dict[str, Any] = {
                 name: tuple(_row(kind, values) for values in record.get(name) or ())
                 for name, kind in LISTS.items()
             }
-            extra = {key: value for key, value in record.items() if key not in FIELDS}
-            return cls(id=record.get("id", ""), text=record["text"], **lists, extra=extra)
+            lists["extra"] = {key: value for key, value in record.items() if key not in FIELDS}
+            return cls(id=record.get("id", ""), text=record["text"], **lists | more)
         except KeyError as error:
             raise DocumentError(f"the record lacks the field {error}") from error
         except TypeError as error:
@@ -171,9 +172,15 @@ class Failure:
     reason: str
     source: str = ""
     transient: bool = False  # whether another try may succeed, as after an error of the disk
+    extra: Mapping[str, Any] = field(default_factory=dict, hash=False)  # its row's other columns
+
+    @classmethod
+    def of(cls, item: "Record | Failure", reason: object) -> Self:
+        return cls(item.id, str(reason), item.source, extra=item.extra)
 
     def __str__(self) -> str:
-        return f"{self.source or self.id}: {self.reason}"
+        named = self.id.partition(":")[0] in self.source or not self.source
+        return f"{self.source or self.id}{'' if named else f', id {self.id}'}: {self.reason}"
 
 
 def edus_from_starts(text: str, starts: Iterable[int]) -> tuple[Edu, ...]:

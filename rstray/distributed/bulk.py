@@ -2,21 +2,24 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
 from rstray import storage
 from rstray.core.errors import UsageError
+from rstray.core.record import set_aside
 from rstray.distributed import placement
 from rstray.distributed.cluster import capacity_is_known, connected, present
-from rstray.distributed.data import datasets, inputs
-from rstray.distributed.data.inputs import Inputs, Shard
-from rstray.distributed.data.ledger import Ledger, PartWriter
+from rstray.distributed.data import datasets, ids, inputs
+from rstray.distributed.data.inputs import Inputs, Shard, Survey
+from rstray.distributed.data.ledger import Ledger
 from rstray.distributed.data.models import Load, Pool, parse_parts
-from rstray.distributed.data.work import Parsing, Work
+from rstray.distributed.data.output import PartWriter
+from rstray.distributed.data.work import Parsing, Tabulating, Work
 from rstray.distributed.job import Job
 from rstray.document import Document, Item
 from rstray.formats.bulk_folder import MANIFEST, files_of_run
@@ -25,6 +28,7 @@ from rstray.formats.tables import parquet
 from rstray.inference.manifest import Manifest
 from rstray.inference.runtime import Runtime
 from rstray.loading import locate
+from rstray.tables import Table
 
 _GPU_PART = 512 << 10  # characters, whose vectors take 70 MB between two stages
 _WORKERS_A_READER = 4
@@ -33,13 +37,14 @@ _SECONDS_A_NEW_WORKER = 60  # less work than this is not worth a node's start
 
 @dataclass
 class Progress:
-    """Counts of documents. The last three leave out what earlier runs did."""
+    """Counts of documents. The last four leave out what earlier runs did."""
 
     total: int = 0
     parsed: int = 0
     failed: int = 0
     kept: int = 0  # of the parsed and the failed, those that an earlier run did
     skipped_files: int = 0  # in formats that cannot be read
+    repeated_ids: int = 0  # among the new documents; they are skipped if the job says so
     newly_failed: int = 0
     words: int = 0
     seconds: float = 0.0
@@ -52,6 +57,7 @@ class Progress:
 
 
 Report = Callable[[Progress], None]
+Pending = Sequence[tuple[Shard, set[str]]]
 
 
 def run(
@@ -71,9 +77,12 @@ def run(
     manifest = check(job)
     job = replace(job, segment_only=job.segment_only or not manifest.parses)
     reading = Inputs(replace(job.reader, annotated=job.keep_edus), keep)
+    table = Table(job.rows, job.views, {*manifest.inventory.relations}) if job.rows else None
+    if table:
+        work = Tabulating(table=table, keep_edus=job.keep_edus)
     work = work or Parsing(tree=not job.segment_only, keep_edus=job.keep_edus, views=job.views)
     ledger = Ledger(storage.absolute(job.out), manifest, job.identity())
-    new = ledger.new_sources(listing.sources)
+    new = ledger.new_sources(listing.sources, increment=job.skip_done_ids)
     progress = Progress(
         total=ledger.done_rows,
         parsed=ledger.done_rows - ledger.done_failures,
@@ -86,14 +95,17 @@ def run(
             runtime = _runtime(job, manifest, ledger, embedded)
             speed = placement.characters_a_second(runtime, manifest)
             shards = _shards(job, runtime, new, ledger, speed)
-            unread = _plan(shards, reading, work, ledger, runtime, typed=job.to == "parquet")
-            progress.total = unread + sum(sum(shard.part_rows) for shard in ledger.shards)
-            progress.add(0, unread, 0)
+            survey = _survey(job, shards, reading, work, table, ledger.is_planned)
+            survey, progress.repeated_ids = _with_ids_checked(survey, ledger, job.skip_done_ids)
+            ledger.begin(survey, runtime.device)
+            progress.total += len(survey.unread) + ledger.pending_rows()
+            progress.add(0, len(survey.unread), 0)
             report(progress)
             if pending := ledger.pending():
                 workers = _workers(job, runtime, pending, speed)
                 pool = Pool.of(runtime, manifest, first=workers, most=workers, load=load)
-                for counts in _parse(job, reading, work, ledger, replace(pool, share=job.share)):
+                pool, output = replace(pool, share=job.share), ledger.part_writer(table)
+                for counts in _parse(pending, reading, work, pool, output):
                     progress.add(**counts)
                     report(progress)
     ledger.finish()
@@ -141,26 +153,43 @@ def _shards(
     return inputs.make_shards(new, ledger.next_shard, size, job.reader.encoding)
 
 
-def _plan(
-    shards: list[Shard], reading: Inputs, work: Work, ledger: Ledger, runtime: Runtime, typed: bool
-) -> int:
-    """Fix the tables' parts and their columns' types, and count those that cannot be read."""
-    added = work.added()
-    tables, rows = [shard.as_row() for shard in shards if not shard.simple], []
-    if tables:
-        survey = partial(reading.survey, list(added) if typed else None)
-        rows = list(datasets.results(datasets.on_tasks(datasets.from_rows(tables), survey)))
-    planned, types, unread = inputs.surveyed(rows)
-    planned += [s._replace(part_rows=(len(s.sources),)) for s in shards if s.simple]
-    if typed and not ledger.is_planned:
-        types = parquet.merge_types(types, parquet.column_types([added]))
-    ledger.begin(sorted(planned, key=lambda shard: shard.number), types, unread, runtime.device)
-    return len(unread)
+def _survey(
+    job: Job,
+    shards: list[Shard],
+    reading: Inputs,
+    work: Work,
+    table: Table | None,
+    is_planned: bool,
+) -> Survey:
+    """Read the tables once, to fix their parts and one set of column types for all of them."""
+    added, typed = work.added(), job.to != "jsonl"
+
+    def carried(item: Item) -> dict[str, Any]:
+        if table:
+            return table.carried(item)
+        return set_aside(item.extra, added) if isinstance(item, Document) else {}
+
+    rows: Iterable[datasets.Row] = ()
+    if tables := [shard.as_row() for shard in shards if not shard.simple]:
+        step = partial(reading.survey, carried if typed else None)
+        rows = datasets.results(datasets.on_tasks(datasets.from_rows(tables), step))
+    survey = inputs.surveyed(rows, simple := [shard for shard in shards if shard.simple])
+    # A folder's first plan has settled the types of what is added, and files' ids are strings.
+    own = ({} if is_planned else added) | ({"id": ""} if table and simple else {})
+    types = parquet.merge_types(survey.types, parquet.column_types([own] if typed else []))
+    return survey._replace(types=types)
 
 
-def _workers(
-    job: Job, runtime: Runtime, pending: Sequence[tuple[Shard, set[str]]], speed: float
-) -> int:
+def _with_ids_checked(survey: Survey, ledger: Ledger, skip: bool) -> tuple[Survey, int]:
+    """Also gives the number of ids that are repeats."""
+    repeated = ids.repeats(ledger.planned_ids() if survey.ids else b"", survey.ids)
+    if skip:
+        shards, kept = ids.without(survey.shards, survey.ids, repeated)
+        survey = survey._replace(shards=shards, ids=kept)
+    return survey, int(repeated.sum())
+
+
+def _workers(job: Job, runtime: Runtime, pending: Pending, speed: float) -> int:
     """Those that the cluster has now, and as many more as the work is worth and it can grow to."""
     parts = sum(len(names) for _, names in pending)
     seconds = sum(shard.part_size * len(names) for shard, names in pending) / speed
@@ -170,15 +199,15 @@ def _workers(
 
 
 def _parse(
-    job: Job, reading: Inputs, work: Work, ledger: Ledger, pool: Pool
+    pending: Pending, reading: Inputs, work: Work, pool: Pool, output: PartWriter
 ) -> Iterator[datasets.Row]:
-    rows = [shard.as_row(wanted=sorted(names)) for shard, names in ledger.pending()]
+    rows = [shard.as_row(wanted=sorted(names)) for shard, names in pending]
     readers = 1 + pool.most * pool.cores_a_worker // _WORKERS_A_READER
-    read = partial(reading.read, job.to == "parquet")
+    read = partial(reading.read, output.format == "parquet")
     dataset = datasets.on_tasks(
         datasets.from_rows(rows), read, cpus=datasets.LIGHT_CPU, most=readers
     )
-    return datasets.results(parse_parts(dataset, pool, work, partial(_write, ledger.part_writer())))
+    return datasets.results(parse_parts(dataset, pool, work, partial(_write, output)))
 
 
 def _write(output: PartWriter, part: pa.Table, results: list[Item]) -> pa.Table:

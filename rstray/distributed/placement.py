@@ -11,7 +11,7 @@ from rstray.distributed.cluster import capacity, require
 from rstray.inference.manifest import WEIGHTS, Manifest
 from rstray.inference.parser import Parser
 from rstray.inference.runtime import Runtime
-from rstray.loading import BUNDLED_NAMES, load, locate
+from rstray.loading import load, locate, portable_name
 
 _WEIGHT_PASSES = 1.1e12  # a core's characters a second, times the model's weights
 _ADAPTER_BASE_WEIGHTS = 4e8
@@ -38,9 +38,7 @@ def for_workers(runtime: Runtime, manifest: Manifest, *, embedded: bool = False)
         raise UsageError(f"the cluster gives out the devices: use auto, cpu or cuda, not {device}")
     threads = runtime.threads or 1
     require({"CPU": threads, "GPU": device == "cuda"})
-    local = runtime.model not in BUNDLED_NAMES and os.path.exists(os.path.expanduser(runtime.model))
-    model = str(locate(runtime.model).resolve()) if local else runtime.model
-    return replace(runtime, model=model, device=device, threads=threads)
+    return replace(runtime, model=portable_name(runtime.model), device=device, threads=threads)
 
 
 def most_workers(runtime: Runtime) -> int:

@@ -5,7 +5,8 @@ whole or not at all. When all are there, `_SUCCESS` records their sizes.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 from rstray import storage
@@ -13,6 +14,7 @@ from rstray.core.errors import UsageError
 from rstray.storage.claims import NEW_FOLDER
 
 MANIFEST, FAILED, PLANS, SUCCESS = "_manifest.json", "_failed", "_plans", "_SUCCESS"
+IDS = "_ids"  # for each plan, the hashes of its rows' ids
 STAGING = "_articles"  # in a corpus, its articles before segmentation
 FIRST_PLAN = f"{PLANS}/00000.json"
 
@@ -23,6 +25,12 @@ def part_name(shard: int, index: int) -> str:
 
 def failures_name(part: str) -> str:
     return f"{FAILED}/{part}.jsonl"
+
+
+def parts_of(plan: Mapping[str, Any]) -> Iterator[tuple[str, int]]:
+    """Each part's name, and its number of rows."""
+    for number, _, _, counts, *_ in plan["shards"]:
+        yield from ((part_name(number, index), count) for index, count in enumerate(counts))
 
 
 def files_of_run(out: str) -> Callable[[str], bool]:
@@ -42,15 +50,12 @@ class BulkFolder:
         }
         self._finished_sizes = self._read(SUCCESS) if sizes.get(SUCCESS) else {}
 
-    @property
+    @cached_property
     def rows(self) -> dict[str, int]:
         """How many documents each planned part has, with those that fail."""
-        return {
-            part_name(number, index): count
-            for plan in self.plans
-            for number, _, _, counts in plan["shards"]
-            for index, count in enumerate(counts)
-        }
+        dropped = {part for plan in self.plans for part in plan.get("dropped", ())}
+        parts = (each for plan in self.plans for each in parts_of(plan))
+        return {part: count for part, count in parts if part not in dropped}
 
     def is_written(self, part: str, rows: int) -> bool:
         """A part that has since been emptied or cut short is not."""

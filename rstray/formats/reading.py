@@ -110,9 +110,9 @@ class Reader:
         if not read or isinstance(item, Failure) or item.edus:
             return item
         try:
-            return replace(read(item.text), id=item.id, extra=item.extra)
+            return replace(read(item.text), id=item.id, extra=item.extra, source=item.source)
         except DocumentError as error:
-            return Failure(item.id, str(error))
+            return Failure.of(item, error)
 
     def _read_file(self, source: Source, stream: BinaryIO | None = None) -> Iterator[Item]:
         file, name, id, extent = source
@@ -132,7 +132,8 @@ class Reader:
                 if format.read_rows:
                     yield from self._documents(format.read_rows(content, self.columns), source)
                 elif format.read:
-                    yield from format.read(content)
+                    where = "" if file.location == "-" else printable_name(file.location)
+                    yield from (replace(each, source=where) for each in format.read(content))
         except (
             DocumentError,
             OSError,
@@ -147,11 +148,13 @@ class Reader:
             yield Failure(id, reason, printable_name(file.location), transient)
 
     def _documents(self, rows: Rows, source: Source) -> Iterator[Item]:
+        location = printable_name(source.file.location)
         for number, row in rows:
-            id = self.columns.row_id(row) or f"{source.id}:{number}"
+            id, where = self.columns.row_id(row) or f"{source.id}:{number}", f"{location}:{number}"
             try:
                 if isinstance(row, DocumentError):
                     raise row
-                yield self.with_markup(self.columns.document(row, id, annotated=self.annotated))
+                document = self.columns.document(row, id, where, annotated=self.annotated)
+                yield self.with_markup(document)
             except DocumentError as error:
-                yield Failure(id, str(error), f"{printable_name(source.file.location)}:{number}")
+                yield Failure(id, str(error), where, extra=self.columns.of_bad_row(row))

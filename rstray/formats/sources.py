@@ -23,7 +23,8 @@ SPLITS = "splits.tsv"
 DECOMPRESSORS: dict[str, Any] = {"gz": gzip.open, "bz2": bz2.open, "xz": lzma.open}
 _NOT_TEXT = {"doc", "odt", "rtf", "xls", "xlsx", "ods", "ppt", "pptx", "zip", "tar", "zst", "xml"}
 _NOT_TEXT |= {"png", "jpg", "jpeg", "svg"}
-_OURS = (bulk_folder.MANIFEST, bulk_folder.FAILED, bulk_folder.PLANS, bulk_folder.STAGING, SPLITS)
+_OURS = [bulk_folder.MANIFEST, bulk_folder.FAILED, bulk_folder.PLANS, bulk_folder.IDS]
+_OURS += [bulk_folder.STAGING, SPLITS]
 # What Spark, Hadoop and Word keep beside their data.
 _THEIRS = r"_SUCCESS|_temporary|_(?:common_|spark_)?metadata|_(?:started|committed)_\w+|~\$[^/]*"
 _NOT_DOCUMENTS = re.compile(rf"(?:^|/)(?:{'|'.join(map(re.escape, _OURS))}|{_THEIRS})(?:/|$)")

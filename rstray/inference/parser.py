@@ -3,16 +3,17 @@
 import copy
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from rstray.core.errors import DocumentError
 from rstray.core.record import Failure
+from rstray.core.tree import Node
 from rstray.document import Document
 from rstray.formats.documents import plain
 from rstray.inference import sentences, structure
@@ -20,7 +21,7 @@ from rstray.inference.backend import Array, Backend, CancellableBackend, Spread
 from rstray.inference.decoding import decode
 from rstray.inference.language import foreign_language, main_language
 from rstray.inference.manifest import Manifest
-from rstray.inference.stages import Encoded, Staged, Tokenised, with_outputs
+from rstray.inference.stages import Encoded, Staged, Tokenised, unstaged, with_outputs
 from rstray.inference.tokens import (
     Joint,
     Splitter,
@@ -72,7 +73,9 @@ class Parser:
         batched: bool = False,
         any_language: bool = False,
         corpus: str = "",
+        reload: Callable[[], "Parser"] | None = None,
     ) -> None:
+        self._reload = reload  # makes the same parser in another process
         manifest.check_corpus(corpus)
         self.manifest, self._corpus = manifest, corpus
         self._splitter, self._backend, self._threads = splitter, backend, threads
@@ -83,6 +86,16 @@ class Parser:
     def labels(self) -> tuple[tuple[str, str], ...]:
         """Every pair of nuclearity and relation that the model can give."""
         return self.manifest.inventory.labels
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._reload:
+            raise TypeError("only a parser from `rstray.load` can be pickled")
+        return self._reload, ()
+
+    def __copy__(self) -> Self:
+        parser = object.__new__(type(self))
+        vars(parser).update(vars(self))
+        return parser
 
     def __call__(self, text: str | Document) -> Document:
         """Segment and parse one text."""
@@ -95,6 +108,15 @@ class Parser:
     def from_edus(self, edus: Sequence[str]) -> Document:
         """Parse text that is already segmented. The EDUs are joined by spaces."""
         return self._one(Document.from_edus(edus), tree=True, keep_edus=True)
+
+    def reparse(self, document: Document) -> Document:
+        """Parse again, keeping the EDUs and the nodes that a person has fixed."""
+        fixed = {node[:3]: node for node in document.nodes if node.confidence is None}
+        if not fixed or not self.manifest.parses:
+            return self._one(document, tree=True, keep_edus=bool(document.edus))
+        parsed = self.build(self.read(document, keep_edus=True), list(fixed.values()))
+        nodes = tuple(fixed.get(node[:3], node) for node in parsed.nodes)
+        return replace(parsed, nodes=nodes, nested=document.nested)
 
     def pipe(
         self, texts: Iterable[str | Document], *, tree: bool = True, keep_edus: bool = False
@@ -205,8 +227,8 @@ class Parser:
             pooled += pool(vectors[first : batch.max() + 1], batch - first)
         return Reading(scan.document, scan.tokens, scan.boundaries, np.concatenate(pooled))
 
-    def build(self, reading: Reading) -> Document:
-        """Build the tree over a reading's EDUs."""
+    def build(self, reading: Reading, fixed: Sequence[Node] = ()) -> Document:
+        """Build the tree over a reading's EDUs. It has the spans of the `fixed` nodes."""
         document, bind = reading.document, self._backend.bind
         if len(document.edus) < 2:
             return document
@@ -216,7 +238,9 @@ class Parser:
             name: bind(name, *tables[2 * index : 2 * index + 2], counts)
             for index, name in enumerate(self.manifest.scorers)
         }
-        nodes = decode(len(document.edus), scorers, self.manifest, structure.constraints(document))
+        constraints = structure.constraints(document)
+        constraints = structure.with_fixed(constraints, fixed) if fixed else constraints
+        nodes = decode(len(document.edus), scorers, self.manifest, constraints)
         return replace(document, nodes=nodes)
 
     def _tokenise(self, document: Document) -> Tokenised:
@@ -277,7 +301,9 @@ class Parser:
 
 
 def _failure(item: object, error: DocumentError) -> Failure:
-    return Failure(getattr(item, "id", ""), str(error))
+    if isinstance(item, Document | Tokenised):
+        return Failure.of(unstaged(item), error)
+    return Failure("", str(error))
 
 
 def _characters(item: object) -> int:

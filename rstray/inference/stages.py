@@ -14,10 +14,6 @@ class Tokenised:
     document: Document
     tokens: Tokens
 
-    @property
-    def id(self) -> str:
-        return self.document.id
-
 
 @dataclass(frozen=True)
 class Encoded(Tokenised):
@@ -26,6 +22,10 @@ class Encoded(Tokenised):
 
 
 Staged = Document | Failure | Tokenised  # blank text and failures pass every stage as they are
+
+
+def unstaged(item: Staged) -> Document | Failure:
+    return item.document if isinstance(item, Tokenised) else item
 
 
 def with_outputs(items: Iterable[Staged], vectors: Array, boundaries: Array) -> Iterator[Staged]:

@@ -5,10 +5,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from rstray.core import blocks
 from rstray.core.inventory import Label
 from rstray.core.record import Edu, edus_from_starts
-from rstray.core.tree import Extent
+from rstray.core.tree import Extent, Node
 from rstray.document import Document
 from rstray.inference.backend import Array
 from rstray.inference.tokens import Joint, Tokens
@@ -83,6 +85,19 @@ def constraints(document: Document) -> Constraints:
     others = [edus_of(b.start, b.end) for b in flat if b.kind == "other"]
     satellites = insets + [start for start, end in others if end - start == 1]
     return Constraints(_uncrossed(subtrees), satellites, labels)
+
+
+def with_fixed(own: Constraints, nodes: Sequence[Node]) -> Constraints:
+    """A person's nodes come before what the blocks ask for."""
+    fixed = [extent for node in nodes for extent in (node.extent, *node.children)]
+    starts, ends = np.array(fixed).T
+
+    def crosses(start: int, end: int) -> bool:
+        left, right = (starts < start) & (start < ends), (starts < end) & (end < ends)
+        return bool(np.any((left & (ends < end)) | (right & (start < starts))))
+
+    subtrees = [extent for extent in own.subtrees if not crosses(*extent)]
+    return own._replace(subtrees=_uncrossed([*subtrees, *fixed]))
 
 
 def _uncrossed(extents: Sequence[Extent]) -> list[Extent]:

@@ -11,7 +11,7 @@ from rstray.core.record import Failure
 from rstray.document import Document, Item
 from rstray.formats.catalogue import FORMATS, Style
 from rstray.formats.reading import Reader
-from rstray.formats.sources import find_sources
+from rstray.formats.sources import Listing, find_sources
 from rstray.formats.writing import Writer, choose_format
 from rstray.inference.runtime import Runtime
 from rstray.views import Views
@@ -47,16 +47,10 @@ def run(
         raise UsageError(f"{format} needs a tree: use `rstray parse`, or another format")
     writer = Writer(format=format, style=replace(job.style, views=tuple(job.views.added)))
     reader = replace(job.reader, annotated=job.keep_edus or not job.runtime)
-    is_output = writer.outputs_in(job.out) if job.out else lambda _: False
-    listing = find_sources(
-        job.inputs, reader.format, annotated=reader.annotated, is_output=is_output
-    )
-    for names, kind in (listing.skipped, "of other formats"), (listing.outputs, "of the output"):
-        if names:
-            say(f"left out {len(names)} file(s) {kind}, such as {names[0]}")
+    is_output = writer.outputs_in(job.out) if job.out else None
+    listing = list_inputs(job.inputs, reader, say, is_output, annotated=reader.annotated)
     if job.out:
         storage.check_reachable(job.out)
-    reader.check_columns(listing.sources)
     items = _analysed(job, chain(reader.read(listing.sources), listing.unfinished))
     counts = Counts()
 
@@ -79,6 +73,23 @@ def run(
     return counts
 
 
+def list_inputs(
+    inputs: Sequence[str],
+    reader: Reader,
+    say: Callable[[str], None],
+    is_output: Callable[[str], bool] | None = None,
+    *,
+    annotated: bool = False,
+) -> Listing:
+    is_output = is_output or (lambda _: False)
+    listing = find_sources(inputs, reader.format, annotated=annotated, is_output=is_output)
+    for names, kind in (listing.skipped, "of other formats"), (listing.outputs, "of the output"):
+        if names:
+            say(f"left out {len(names)} file(s) {kind}, such as {names[0]}")
+    reader.check_columns(listing.sources)
+    return listing
+
+
 def _analysed(job: Conversion, items: Iterable[Item]) -> Iterator[Item]:
     if not job.runtime:
         return job.views.checked(items)
@@ -96,7 +107,7 @@ def _writable(item: Item, format: str) -> Item:
     """What `convert` reads may lack what the output needs."""
     if isinstance(item, Document) and item.text.strip():
         if not item.edus:
-            return Failure(item.id, "it has no EDUs: parse or segment it first")
+            return Failure.of(item, "it has no EDUs: parse or segment it first")
         if FORMATS[format].needs_tree and not item.has_tree:
-            return Failure(item.id, f"it has no tree, which {format} needs: parse it first")
+            return Failure.of(item, f"it has no tree, which {format} needs: parse it first")
     return item

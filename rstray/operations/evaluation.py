@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rstray.analysis import baselines, breakdowns, metrics, significance
+from rstray.analysis import agreement, baselines, breakdowns, metrics, significance
 from rstray.core.errors import UsageError
 from rstray.core.record import Failure
 from rstray.document import Document
 from rstray.formats.treebanks.splits import read_treebank, select
 from rstray.inference.runtime import Runtime
+from rstray.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,8 @@ class Evaluation:
     runtime: Runtime = Runtime()
     keep_edus: bool = False
     by: Sequence[str] = ()
+    confusion: bool = setting(False, "add the matrix of which relation is taken for which")
+    disagreements: bool = setting(False, "list each cut, span and label that differs")
     # A second system, to test the difference from.
     against: str | None = None
     against_model: str | None = None
@@ -70,6 +73,11 @@ def evaluate(job: Evaluation, say: Callable[[str], None] = lambda _: None) -> Ou
     if outcomes := metrics.confidence_outcomes(pairs):
         report["calibration_error"] = metrics.calibration_error(outcomes)
     report["documents"] = len(gold)
+    report["kappa"] = agreement.kappas(pairs)
+    if job.confusion:
+        report["confusion"] = agreement.confusion(pairs)
+    if job.disagreements:
+        report["disagreements"] = agreement.disagreements(pairs)
     for name in job.by:
         report[f"by_{name}"] = breakdowns.breakdown(pairs, name)
     others = []
@@ -81,6 +89,8 @@ def evaluate(job: Evaluation, say: Callable[[str], None] = lambda _: None) -> Ou
 
 def _stored(gold: list[Document], location: str) -> list[Document | None]:
     stored = select(read_treebank([location]), None)
+    if len(gold) == len(stored) == 1:  # two annotators' files, whatever their names
+        return [stored[0]]
     for documents in (gold, stored):
         for id, count in Counter(document.id for document in documents).most_common(1):
             if count > 1:

@@ -46,12 +46,15 @@ def draw(document: Record, width: int = 100) -> str:
 
 
 def report(document: Record, width: int, views: Sequence[str] = ()) -> str:
-    """The drawing under the document's id, then the `views` that were added to it."""
+    """The drawing under the document's id, then its `views`. Matches take the tree's place."""
     parts = [f"# {printable(document.id)}"] if document.id not in ("", "stdin") else []
-    parts.append(draw(document, width))
+    if "relations" not in views:
+        parts.append(draw(document, width))
+    elif list(views) == ["relations"] and not document.extra["relations"]:
+        return ""
     for name in filter(_VIEWS.__contains__, views):
         value = document.extra[name]
-        parts.append(f"\n{name}:")
+        parts.append(f"\n{name}:" if parts else f"{name}:")
         for number, entry in enumerate(value.split("\n\n") if name == "summary" else value, 1):
             mark = "" if name == "summary" else f"[{number}] "
             parts.append(_wrap(_VIEWS[name](entry), mark, " " * len(mark), width))

@@ -50,8 +50,8 @@ def parse_dataset(
     runtime = placement.for_workers(runtime, manifest)
     most = workers or placement.most_workers(runtime)
     pool = Pool.of(runtime, manifest, first=1, most=most)
+    # A pool that held every CPU would starve the user's other operators.
     if on_one_machine() and runtime.device == "cpu":
-        # A pool that held all of a small machine's CPUs would starve the user's other operators.
         pool = replace(pool, first=most, share=0)
     work = Parsing(tree=manifest.parses, views=options)
     added = pa.schema(

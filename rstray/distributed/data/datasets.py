@@ -26,7 +26,6 @@ def from_rows(rows: Sequence[Row]) -> Any:
     context.target_max_block_size = context.target_min_block_size = 1  # pass each row on at once
     context.enable_progress_bars = context.print_on_execution_start = False
     context.raise_original_map_exception = True
-    context.autoscaling_config.actor_pool_util_upscaling_threshold = 0.9
     return dataset
 
 

@@ -12,7 +12,7 @@ from rstray.core.errors import RstrayError
 from rstray.core.record import Failure
 from rstray.distributed.ray_private import recall, remember
 from rstray.document import Item
-from rstray.inference.stages import Staged
+from rstray.inference.stages import Staged, unstaged
 
 _KEEP_DYING = (
     "workers keep dying, perhaps for lack of memory; what is finished is kept, and the same "
@@ -44,7 +44,7 @@ def watched(key: str) -> Iterator[Callable[[Process, Sequence[Staged]], list[Ite
                 [results[index]] = process([items[index]])
             else:
                 reason = "it kills its worker every time, perhaps for lack of memory"
-                results[index] = Failure(items[index].id, reason)
+                results[index] = Failure.of(unstaged(items[index]), reason)
         at(_ELSEWHERE)
         return [results[index] for index in range(len(items))]
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -12,14 +13,15 @@ import pyarrow as pa
 
 from rstray import storage
 from rstray.core.errors import StorageError
-from rstray.core.record import Failure, set_aside
+from rstray.core.record import Failure
 from rstray.distributed.data import parts
 from rstray.distributed.data.datasets import Row
-from rstray.document import Document, Item
+from rstray.document import Item
 from rstray.formats.bulk_folder import part_name
 from rstray.formats.reading import Reader
 from rstray.formats.sources import Source, printable_name, split
 from rstray.formats.tables import jsonl, parquet
+from rstray.storage.hashing import id_hashes
 from rstray.streams import batches
 
 _PARTS_A_WORKER = 24  # so that the workers finish at nearly the same time
@@ -30,6 +32,8 @@ _ROW_WEIGHT, _FILE_WEIGHT = 64, 512
 _MOST_FILES_A_PART = 2000
 _FOOTER_THREADS = 16
 
+Carried = Callable[[Item], Mapping[str, Any]]
+
 
 class Shard(NamedTuple):
     """What one reader reads: some files, or a share of one."""
@@ -38,11 +42,12 @@ class Shard(NamedTuple):
     sources: tuple[Source, ...]
     part_size: int  # in characters
     part_rows: tuple[int, ...] = ()  # known once it is surveyed
+    skipped: tuple[int, ...] = ()  # the start and end of each run of rows whose ids were done
 
     @classmethod
     def from_json(cls, values: Sequence[Any]) -> "Shard":
-        number, sources, size, rows = values
-        return cls(number, tuple(map(Source.from_json, sources)), size, tuple(rows))
+        number, sources, size, *lists = values
+        return cls(number, tuple(map(Source.from_json, sources)), size, *map(tuple, lists))
 
     @property
     def simple(self) -> bool:
@@ -51,6 +56,13 @@ class Shard(NamedTuple):
 
     def as_row(self, **more: Any) -> Row:
         return {"name": str(self.number), "shard": json.dumps(self), **more}
+
+
+class Survey(NamedTuple):
+    shards: list[Shard]  # in order, with their rows, and without the files that could not be read
+    types: parquet.Types  # of the input's own columns
+    unread: list[Failure]
+    ids: bytes  # the hash of each row's, in order
 
 
 def part_size(sources: Sequence[Source], workers: int, characters_a_second: float) -> int:
@@ -92,25 +104,26 @@ class Inputs:
     reader: Reader
     keep: Callable[[Item], bool] | None = None  # by default, every row
 
-    def survey(self, added: Collection[str] | None, row: Row) -> Iterator[pa.Table]:
-        """Count a shard's rows and, given the fields that will be `added`, type its columns.
+    def survey(self, carried: Carried | None, row: Row) -> Iterator[pa.Table]:
+        """Count a shard's rows, note their ids, and type the columns that are `carried` through.
 
         A file that cannot be read now has no known rows. It is left out, for a later run to plan.
         """
         shard, unread = Shard.from_json(json.loads(row["shard"])), dict[str, Failure]()
         check_visible(shard.sources[0].file.location)
         while True:
-            known, counts, types = len(unread), [], parquet.Types()
+            known, counts, ids, types = len(unread), [], [], parquet.Types()
             for items in cut_into_parts(self._items(shard), shard.part_size):
                 counts.append(len(items))
                 unread |= {i.source: i for i in items if isinstance(i, Failure) and i.transient}
-                if added is not None:
-                    carried = [set_aside(i.extra, added) for i in items if isinstance(i, Document)]
-                    types = parquet.merge_types(types, parquet.column_types(carried))
+                ids.append(id_hashes(item.id for item in items))
+                if carried:
+                    types = parquet.merge_types(types, parquet.column_types([*map(carried, items)]))
             if len(unread) == known:
                 break
             shard = without_files(shard, unread)
         found = shard._replace(part_rows=tuple(counts)).as_row(
+            ids=b"".join(ids),
             lines=sum(map(_lines, shard.sources)),
             types=pa.schema(types).serialize().to_pybytes(),
             unread=json.dumps([vars(failure) for failure in unread.values()]),
@@ -121,7 +134,8 @@ class Inputs:
         """The parts of a shard that are `wanted`, as its plan has cut them."""
         shard = Shard.from_json(json.loads(row["shard"]))
         check_visible(first := shard.sources[0].file.location)
-        rest = self._items(shard)
+        numbered = enumerate(self._items(shard))
+        rest = (item for at, item in numbered if bisect_right(shard.skipped, at) % 2 == 0)
         for index, rows in enumerate(shard.part_rows):
             is_last = index == len(shard.part_rows) - 1
             items = list(islice(rest, rows + is_last))
@@ -135,9 +149,13 @@ class Inputs:
         return filter(self.keep, self.reader.read(shard.sources))
 
 
-def surveyed(rows: Iterable[Row]) -> tuple[list[Shard], parquet.Types, list[Failure]]:
-    """What the surveys have found: the shards, the types of their columns, and the unread files."""
-    shards, types, unread, lines = [], parquet.Types(), dict[str, Failure](), 0
+def surveyed(rows: Iterable[Row], simple: Sequence[Shard] = ()) -> Survey:
+    """What the tables' surveys have found, with the `simple` shards, which need none."""
+    found = [
+        (s._replace(part_rows=(len(s.sources),)), id_hashes(source.id for source in s.sources))
+        for s in simple
+    ]
+    types, unread, lines = parquet.Types(), dict[str, Failure](), 0
     for row in sorted(rows, key=lambda row: int(row["name"])):
         shard = Shard.from_json(json.loads(row["shard"]))
         if shard.sources and _counts_lines(source := shard.sources[0]) and source.extent:
@@ -147,10 +165,14 @@ def surveyed(rows: Iterable[Row]) -> tuple[list[Shard], parquet.Types, list[Fail
         schema = pa.ipc.read_schema(pa.py_buffer(row["types"]))
         types = parquet.merge_types(types, dict(zip(schema.names, schema.types, strict=True)))
         unread |= {each["source"]: Failure(**each) for each in json.loads(row["unread"])}
-        shards.append(shard)
+        found.append((shard, row["ids"]))
     # Where one share of a file could not be read, the others go too.
-    shards = [shard for shard in shards if without_files(shard, unread).sources]
-    return shards, types, list(unread.values())
+    found = sorted(
+        (each for each in found if without_files(each[0], unread).sources),
+        key=lambda each: each[0].number,
+    )
+    shards, ids = [shard for shard, _ in found], b"".join(own for _, own in found)
+    return Survey(shards, types, list(unread.values()), ids)
 
 
 def without_files(shard: Shard, locations: Collection[str]) -> Shard:

@@ -11,7 +11,7 @@ from rstray.distributed import bulk
 from rstray.distributed.job import Job
 from rstray.document import Item
 from rstray.inference.parser import Parser
-from rstray.inference.stages import Staged
+from rstray.inference.stages import Staged, unstaged
 from rstray.training.examples.targets import COLUMNS, with_targets
 
 
@@ -21,7 +21,7 @@ class _Labelling:
             try:
                 yield item if isinstance(item, Failure) else with_targets(parser, item)
             except DocumentError as error:
-                yield Failure(item.id, str(error))
+                yield Failure.of(unstaged(item), error)
 
     def added(self) -> dict[str, Any]:
         return dict.fromkeys(COLUMNS, b"")

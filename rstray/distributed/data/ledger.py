@@ -8,17 +8,17 @@ import base64
 import io
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
 from rstray import storage
-from rstray.core.errors import StorageError, UsageError
-from rstray.core.record import Failure, without_fields
-from rstray.distributed.data.inputs import Shard
-from rstray.document import Document, Item
+from rstray.core.errors import UsageError
+from rstray.core.record import without_fields
+from rstray.distributed.data.inputs import Shard, Survey
+from rstray.distributed.data.output import PartWriter, discard, write_failures
 from rstray.formats.bulk_folder import (
+    IDS,
     MANIFEST,
     PLANS,
     STAGING,
@@ -26,37 +26,20 @@ from rstray.formats.bulk_folder import (
     BulkFolder,
     failures_name,
     part_name,
+    parts_of,
 )
 from rstray.formats.catalogue import Style
-from rstray.formats.sources import Source
+from rstray.formats.reading import Reader
+from rstray.formats.sources import Source, all_sources
 from rstray.formats.tables import parquet
-from rstray.formats.writing import Writer
 from rstray.inference.manifest import Manifest
 from rstray.storage.claims import NEW_FOLDER, Claim
+from rstray.storage.hashing import ID_BYTES, id_hashes
+from rstray.tables import Table
 
 FORMAT_VERSION = 2
 _ADDED_IN_2 = ("blocks", "sentence_starts")  # the record's fields that parts of format 1 lack
 _UNREAD = "unread"  # stands for a part's name in the failures of files that no plan has
-
-
-@dataclass(frozen=True)
-class PartWriter:
-    """What a worker needs of the ledger."""
-
-    out: str
-    writer: Writer
-    retried: frozenset[str]  # the parts that are there, and are written again
-    failed: frozenset[str]  # the parts that have a file of failures
-
-    def write(self, name: str, results: Sequence[Item]) -> None:
-        """Whatever marks the part as done goes last: its file, or on a retry its failures."""
-        failures = [item for item in results if isinstance(item, Failure)]
-        if name not in self.retried:
-            _write_failures(self.out, name, failures, replacing=name in self.failed)
-        with storage.writing(storage.join(self.out, f"{name}.{self.writer.format}")) as stream:
-            self.writer.to_stream((item for item in results if isinstance(item, Document)), stream)
-        if name in self.retried:
-            _write_failures(self.out, name, failures, replacing=True)
 
 
 class Ledger:
@@ -70,7 +53,8 @@ class Ledger:
         self.device: str | None = None  # that the folder was begun on; format 1 does not say
         if stored := self._claim.read(own):
             self._check(stored)
-        folder = BulkFolder(out, self._sizes)
+        self._folder = folder = BulkFolder(out, self._sizes)
+        self._dropped: list[str] = []  # by this run
         self.shards: list[Shard] = []
         self.types: parquet.Types = {}
         self._plan_count = len(folder.plans)
@@ -85,6 +69,7 @@ class Ledger:
         self._failed = frozenset(part for part in failures if failures[part])
         self._retried = frozenset(p for p in written if any(f.get("retry") for f in failures[p]))
         self._done = {part: rows for part, rows in written.items() if part not in self._retried}
+        self._wanted = folder.rows.keys() - self._done.keys()
         self.done_rows = sum(self._done.values())
         self.done_failures = sum(len(failures[part]) for part in self._done)
 
@@ -101,29 +86,65 @@ class Ledger:
     def next_shard(self) -> int:
         return self.shards[-1].number + 1 if self.shards else 0
 
-    def new_sources(self, sources: Sequence[Source]) -> list[Source]:
-        """The files that no plan has. Planned ones must be there, and unchanged."""
+    def new_sources(self, sources: Sequence[Source], *, increment: bool = False) -> list[Source]:
+        """The files that no plan has. Planned ones must be there, and unchanged.
+
+        In an `increment` they need not be, and one that has changed is new.
+        """
         fresh = {source.file.location: source for source in sources}
-        ids = set()
-        for file, _, id, extent in (source for shard in self.shards for source in shard.sources):
-            if extent and extent.start:  # a later share of a file that has been checked
-                continue
+        planned = {s.file.location: s for shard in self.shards for s in shard.sources}
+        changed = set()
+        for file, _, id, _ in planned.values():
             now = fresh.pop(file.location, None)
             if not file.version:  # it was a broken link, and may lead somewhere by now
                 fresh.pop(storage.absolute(file.location), None)
-            elif not now or (now.file.size, now.file.version) != (file.size, file.version):
+            elif now and (now.file.size, now.file.version) == (file.size, file.version):
+                continue
+            elif not increment:
                 state = "has changed since" if now else "is not among these inputs"
                 raise UsageError(
-                    f"{self.out} holds a run over {file.location}, which {state}: {NEW_FOLDER}"
+                    f"{self.out} holds a run over {file.location}, which {state}: {NEW_FOLDER}, "
+                    "or give --skip-done-ids"
                 )
-            ids.add(id)
+            elif now:
+                fresh[file.location] = now._replace(id=id)  # its rows may be named after it
+                changed.add(file.location)
+        self._drop_parts_of(changed)
+        ids = {source.id for source in planned.values() if source.file.location not in changed}
         return [s._replace(id=s.file.location) if s.id in ids else s for s in fresh.values()]
 
-    def begin(
-        self, shards: Sequence[Shard], types: parquet.Types, unread: list[Failure], device: str
-    ) -> None:
+    def _drop_parts_of(self, changed: set[str]) -> None:
+        """What a changed file still owed can no longer be read as it was planned."""
+        for shard, names in self.pending():
+            if changed.intersection(source.file.location for source in shard.sources):
+                self._dropped += sorted(names - self._retried)
+                self._wanted -= names
+
+    def planned_ids(self) -> bytes:
+        """The hashes of the ids that are done, or are still to be done under a plan."""
+        found, kept = [], self._folder.rows.keys() - {*self._dropped}
+        for number, plan in enumerate(self._folder.plans):
+            if not self._sizes.get(name := f"{IDS}/{number:05}"):
+                found += [self._ids_in(part) for part, _ in parts_of(plan) if part in self._done]
+                continue
+            stored, start = storage.read(storage.join(self.out, name)), 0
+            for part, rows in parts_of(plan):
+                own = stored[start : (start := start + rows * ID_BYTES)]
+                found += [own] if part in kept else []
+        return b"".join(found)
+
+    def _ids_in(self, part: str) -> bytes:
+        """For a plan that has no file of ids, as those of format 1."""
+        sources = all_sources([storage.join(self.out, f"{part}.{self._settings['to']}")])
+        failed = (failure["id"] for failure in self._folder.failures(part))
+        return id_hashes([*(item.id for item in Reader().read(sources)), *failed])
+
+    def begin(self, survey: Survey, device: str) -> None:
         """Mark the folder as unfinished, and add a plan for any new shards."""
-        types = without_fields(types, self._without)
+        shards, types = survey.shards, without_fields(survey.types, self._without)
+        if self._version == 1:  # which did not carry the key column through
+            keys = {"input_id", self._settings["id_field"].casefold()}
+            types = {n: t for n, t in types.items() if n in self.types or n.casefold() not in keys}
         merged = parquet.settled(parquet.merge_types(self.types, types))
         if self.is_planned and merged != self.types:
             name = next(name for name in merged if merged[name] != self.types.get(name))
@@ -136,30 +157,39 @@ class Ledger:
             self._check(self._claim.read([MANIFEST]) or {})
             self.check_device(device)
         if self._sizes.pop(SUCCESS, 0):
-            _discard(storage.join(self.out, SUCCESS))
+            discard(storage.join(self.out, SUCCESS))
         if shards:
-            name = f"{PLANS}/{self._plan_count:05}.json"
-            if not storage.create(storage.join(self.out, name), _plan(shards, merged)):
+            name, plan = f"{PLANS}/{self._plan_count:05}.json", _plan(shards, merged, self._dropped)
+            if not storage.create(storage.join(self.out, name), plan):
                 raise UsageError(f"another run has just started in {self.out}: wait for it")
+            storage.write(storage.join(self.out, f"{IDS}/{self._plan_count:05}"), survey.ids)
             self.types = merged
+            self._wanted = self._wanted.union(*map(_parts, shards))
             self.shards += shards
             self._plan_count += 1
-        _write_failures(self.out, _UNREAD, unread, replacing=failures_name(_UNREAD) in self._sizes)
+        write_failures(
+            self.out, _UNREAD, survey.unread, replacing=failures_name(_UNREAD) in self._sizes
+        )
 
     def pending(self) -> list[tuple[Shard, set[str]]]:
         """Each shard that has parts to do, with their names."""
         work = []
         for shard in self.shards:
-            parts = (part_name(shard.number, index) for index in range(len(shard.part_rows)))
-            if names := {part for part in parts if part not in self._done}:
+            if names := _parts(shard) & self._wanted:
                 work.append((shard, names))
         return work
 
-    def part_writer(self) -> PartWriter:
-        writer = Writer(
-            format=self._settings["to"], style=Style(types=self.types, without=self._without)
+    def pending_rows(self) -> int:
+        return sum(
+            rows
+            for shard in self.shards
+            for index, rows in enumerate(shard.part_rows)
+            if part_name(shard.number, index) in self._wanted
         )
-        return PartWriter(self.out, writer, self._retried, self._failed)
+
+    def part_writer(self, table: Table | None) -> PartWriter:
+        style = Style(types=self.types, without=self._without)
+        return PartWriter(self.out, self._settings["to"], style, table, self._retried, self._failed)
 
     def finish(self) -> None:
         if self.is_planned and not self._sizes.get(SUCCESS):
@@ -182,30 +212,13 @@ class Ledger:
             )
 
 
-def _plan(shards: Sequence[Shard], types: parquet.Types) -> bytes:
+def _parts(shard: Shard) -> set[str]:
+    return {part_name(shard.number, index) for index in range(len(shard.part_rows))}
+
+
+def _plan(shards: Sequence[Shard], types: parquet.Types, dropped: list[str]) -> bytes:
     """It is written as a stream, since a million files' names would take their memory thrice."""
     columns = base64.b64encode(pa.schema(types).serialize()).decode()
     with io.TextIOWrapper(plan := io.BytesIO(), "ascii", write_through=True) as stream:
-        json.dump({"columns": columns, "shards": shards}, stream)
+        json.dump({"columns": columns, "shards": shards, "dropped": dropped}, stream)
         return plan.getvalue()
-
-
-def _write_failures(out: str, part: str, failures: Sequence[Failure], *, replacing: bool) -> None:
-    location = storage.join(out, failures_name(part))
-    records = (
-        {"id": f.id, "reason": f.reason, "source": f.source}
-        | ({"retry": True} if f.transient else {})
-        for f in failures
-    )
-    if failures:
-        storage.write(location, "".join(json.dumps(record) + "\n" for record in records).encode())
-    elif replacing:
-        _discard(location)
-
-
-def _discard(location: str) -> None:
-    """Keys that may not delete can still empty a file, which to us means the same."""
-    try:
-        storage.remove(location)
-    except StorageError:
-        storage.write(location, b"")

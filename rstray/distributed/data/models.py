@@ -67,7 +67,7 @@ def parse_parts(dataset: Any, pool: Pool, work: Work, finish: Finish) -> Any:
         return replace(pool, runtime=own, first=count * pool.first, most=count * pool.most)
 
     dataset = _on_actors(dataset, Tokenise, on_cpu(tokenisers), cpus=cpus)
-    dataset = _on_actors(dataset, Encode, pool, cpus=cpus, gpus=pool.share, ahead=2)
+    dataset = _on_actors(dataset, Encode, pool, cpus=cpus, gpus=pool.share)
     return _on_actors(dataset, Parse, on_cpu(decoders), (work, finish), cpus=cpus)
 
 
@@ -79,13 +79,17 @@ def _on_actors(
     *,
     cpus: float,
     gpus: float = 0,
-    ahead: int = 1,
 ) -> Any:
-    """By default an actor is given one part at a time, so that none waits behind a long one."""
+    """An actor is given one part at a time, so that none waits behind a long one.
+
+    A pool that is to grow needs a second in waiting, by which Ray sees that it is too small. A GPU
+    has one too, so that it never idles.
+    """
     import ray.data
 
+    ahead = 2 if actor is Encode or pool.first < pool.most else 1
     strategy = ray.data.ActorPoolStrategy(
-        min_size=1, initial_size=pool.first, max_size=pool.most, max_tasks_in_flight_per_actor=ahead
+        min_size=pool.first, max_size=pool.most, max_tasks_in_flight_per_actor=ahead
     )
     model = _Model(partial(pool.load, pool.runtime), uuid.uuid4().hex)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a pool's size

@@ -17,7 +17,7 @@ from rstray.document import Document, Item
 from rstray.formats.tables import parquet
 from rstray.formats.tables.rows import to_json
 from rstray.inference.backend import Array
-from rstray.inference.stages import Staged, Tokenised, with_outputs
+from rstray.inference.stages import Staged, Tokenised, unstaged, with_outputs
 from rstray.inference.tokens import Tokens, Window
 
 _OWN = {"error": pa.string(), "source": pa.string(), "transient": pa.bool_()}
@@ -31,16 +31,15 @@ def pack(name: str, items: Sequence[Item], *, typed: bool = False, **more: pa.Ta
     rows, others = [], []
     for item in items:
         if isinstance(item, Failure):
-            own = {"error": item.reason, "source": item.source, "transient": item.transient}
-            rows.append({"id": item.id, **own})
-            continue
+            row = {"id": item.id, "error": item.reason, "transient": item.transient}
+        else:
+            row = (replace(item, extra={}) if item.extra else item).to_dict()
+            row["words"] = json.dumps(item.tokens)
         try:
-            columns = json.dumps(item.extra) if typed else to_json(item.extra)
+            row["columns"] = json.dumps(item.extra) if typed else to_json(item.extra)
         except TypeError:
-            columns = None
             others.append(item.extra)
-        record = (replace(item, extra={}) if item.extra else item).to_dict()
-        rows.append(record | {"words": json.dumps(item.tokens), "columns": columns})
+        rows.append(row | {"source": item.source})
     tables = {
         "documents": parquet.to_table(rows, _DOCUMENTS),
         "typed": parquet.to_table(others, pa.schema(parquet.column_types(others))),
@@ -64,7 +63,7 @@ def unpack(part: pa.Table) -> list[Staged]:
 def with_tokens(part: pa.Table, items: Sequence[Staged], windows: Sequence[Window]) -> pa.Table:
     """The part after its documents have been tokenised, which some may have failed."""
     tokens = [item.tokens for item in items if isinstance(item, Tokenised)]
-    plain = [item.document if isinstance(item, Tokenised) else item for item in items]
+    plain = list(map(unstaged, items))
     again = pack("", plain, typed=True)
     bodies = [np.array(window.body.indices(len(window.ids))) for window in windows]
     return with_tables(
@@ -111,17 +110,14 @@ def _has_text(item: Item) -> TypeGuard[Document]:
 
 def _item(row: dict[str, Any], typed: Iterator[dict[str, Any]]) -> Item:
     own = {name: row.pop(name) for name in _OWN}
+    extra = json.loads(own["columns"]) if own["columns"] else next(typed)
     if own["error"] is not None:
-        return Failure(row["id"], own["error"], own["source"], own["transient"])
-    document = Document.from_dict(row)
-    if (own["columns"], own["words"]) == ("{}", "[]"):
-        return document
+        return Failure(row["id"], own["error"], own["source"], own["transient"], extra)
     words = (
         Token(start, end, tuple(columns), opens, multiword and tuple(multiword))
         for start, end, columns, opens, multiword in json.loads(own["words"])
     )
-    extra = json.loads(own["columns"]) if own["columns"] else next(typed)
-    return replace(document, extra=extra, tokens=tuple(words))
+    return Document.from_dict(row, extra=extra, tokens=tuple(words), source=own["source"])
 
 
 def _table(columns: dict[str, list[Any]]) -> pa.Table:

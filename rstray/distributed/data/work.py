@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from rstray.document import Item
 from rstray.inference.parser import Parser
 from rstray.inference.stages import Staged
+from rstray.tables import Table
 from rstray.views import Views
 
 
@@ -30,3 +31,15 @@ class Parsing:
 
     def added(self) -> dict[str, Any]:
         return self.views.example()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tabulating:
+    table: Table
+    keep_edus: bool = False
+
+    def process(self, parser: Parser, items: Iterable[Staged]) -> Iterator[Item]:
+        return map(self.table.checked, parser.attempt(items, keep_edus=self.keep_edus))
+
+    def added(self) -> dict[str, Any]:
+        return {}

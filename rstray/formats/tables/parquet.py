@@ -1,9 +1,7 @@
 """Parquet in and out. The columns that are carried through get one type for a whole output."""
 
-import pickle
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, BinaryIO, get_args, get_origin
 
 import pyarrow as pa
@@ -14,7 +12,7 @@ from rstray.core.record import FIELDS, without_fields
 from rstray.document import Document
 from rstray.formats.tables.rows import Columns, Rows, depth, to_json
 from rstray.formats.text import Content, Extent
-from rstray.streams import batches
+from rstray.streams import batches, spooled
 
 Types = dict[str, pa.DataType]
 
@@ -77,21 +75,19 @@ def write(
     documents: Iterable[Document], stream: BinaryIO, types: Types | None, without: Collection[str]
 ) -> None:
     """Without `types`, the documents wait on disk until all their columns have been seen."""
+    found: Types = types or {}
+
+    def noting(group: list[Document]) -> list[Document]:
+        nonlocal found
+        found = merge_types(found, column_types([document.extra for document in group]))
+        return group
+
     groups = batches(documents, _GROUP_CHARACTERS, 65536)
-    with tempfile.TemporaryFile() as spool:
-        if types is None:
-            types, count = {}, 0
-            for group in groups:
-                types = merge_types(types, column_types([document.extra for document in group]))
-                pickle.dump(group, spool)
-                count += 1
-            spool.seek(0)
-            groups = (pickle.load(spool) for _ in range(count))
-        schema = pa.schema(
-            [*(f for f in arrow_schema() if f.name not in without), *settled(types).items()]
-        )
+    with spooled(map(noting, groups)) if types is None else nullcontext(groups) as stored:
+        own = [field for field in arrow_schema() if field.name not in without]
+        schema = pa.schema([*own, *settled(found).items()])
         with pq.ParquetWriter(stream, schema, compression="zstd") as writer:
-            for group in groups:
+            for group in stored:
                 records = [without_fields(document.to_dict(), without) for document in group]
                 writer.write_table(to_table(records, schema))
 

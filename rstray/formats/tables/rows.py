@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from rstray.core.errors import DocumentError
-from rstray.core.record import FIELDS, set_aside
+from rstray.core.record import FIELDS, LISTS, set_aside
 from rstray.document import Document
 from rstray.settings import setting
 
@@ -40,7 +40,7 @@ class Columns:
             value = int(value) if value == value else None  # pandas makes floats of gappy ids
         return None if value in (None, "") else str(value)
 
-    def document(self, row: Any, id: str, *, annotated: bool) -> Document:
+    def document(self, row: Any, id: str, source: str, *, annotated: bool) -> Document:
         """Only an `annotated` read looks into the row's EDUs and nodes."""
         if not isinstance(row, dict):
             raise DocumentError(f"expected an object with a {self.text_field!r} field")
@@ -48,7 +48,7 @@ class Columns:
         text_key, id_key = find_column(row, self.text_field), find_column(row, self.id_field)
         if id_key is None and self.id_field != Columns.id_field:
             raise DocumentError(f"{NO_COLUMN} {self.id_field!r}: check --id-field")
-        rest = {key: value for key, value in row.items() if key not in (text_key, id_key)}
+        rest = self._others(row)
         text = None if text_key is None else row[text_key]
         edus, nodes = (_take_list(rest, key) for key in ("edus", "nodes"))
         if depth(rest.values()) > MAX_DEPTH:
@@ -68,7 +68,24 @@ class Columns:
                     changes = {name: getattr(found, name)} if annotated or name == "blocks" else {}
                     document = replace(document, **changes)
                     del rest[name]
-        return replace(document, extra=set_aside(rest, FIELDS))
+        return replace(document, extra=set_aside(rest, FIELDS), source=source)
+
+    def of_bad_row(self, row: Any) -> dict[str, Any]:
+        """The columns that can still be carried through."""
+        if not isinstance(row, dict):
+            return {}
+        rest = {name: value for name, value in self._others(row).items() if name not in LISTS}
+        return set_aside(rest, FIELDS) if depth(rest.values()) <= MAX_DEPTH else {}
+
+    def _others(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The key is among them, unless the record's `id` holds it under the same name and type."""
+        text_key, id_key = find_column(row, self.text_field), find_column(row, self.id_field)
+        rest = {name: value for name, value in row.items() if name != text_key}
+        if id_key and id_key.strip().casefold() == "id" and id_key in rest:
+            key = rest.pop(id_key)
+            if key is not None and not isinstance(key, str):
+                rest["id"] = key
+        return rest
 
 
 def find_column(names: Iterable[str], wanted: str) -> str | None:

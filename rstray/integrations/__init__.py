@@ -1,0 +1,1 @@
+"""rstray inside other libraries' pipelines. Each module needs its library installed."""
