@@ -8,6 +8,7 @@ from rstray.core.blocks import Block
 from rstray.core.errors import DocumentError, ModelError, RstrayError, StorageError, UsageError
 from rstray.core.inventory import Inventory
 from rstray.core.record import Edu, Failure, Span
+from rstray.core.signals import Edge, Signal
 from rstray.core.tree import Dependency, Node
 from rstray.document import Document
 
@@ -27,6 +28,7 @@ __all__ = [
     "Dependency",
     "Document",
     "DocumentError",
+    "Edge",
     "Edu",
     "Failure",
     "Inventory",
@@ -35,6 +37,7 @@ __all__ = [
     "Parser",
     "Relation",
     "RstrayError",
+    "Signal",
     "Span",
     "StorageError",
     "UsageError",

@@ -14,9 +14,10 @@ from rstray import storage
 from rstray.core.errors import ModelError
 from rstray.inference import int8
 from rstray.inference.backend import Backend, OnnxBackend
-from rstray.inference.manifest import MANIFEST, TOKENIZER, Manifest
+from rstray.inference.manifest import MANIFEST, SIGNALS, TOKENIZER, Manifest
 from rstray.inference.parser import Parser
 from rstray.inference.runtime import Runtime
+from rstray.inference.signals import SignalHead
 from rstray.inference.tokens import Splitter
 from rstray.streams import core_count
 
@@ -66,6 +67,7 @@ def load(
         batched=device != "cpu",
         any_language=any_language,
         corpus=corpus,
+        signal_head=SignalHead.read(folder / SIGNALS) if SIGNALS in manifest.checksums else None,
         reload=partial(_reload, runtime, manifest.fingerprint),
     )
 

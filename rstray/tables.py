@@ -135,14 +135,13 @@ class Table:
     def _relations(self, document: Document) -> Iterable[Row]:
         if not (matches := self._finding.matches(document)):
             return
-        index_of = {node.split: index for index, node in enumerate(document.nodes)}
         sentences = [*compress(range(len(document.edus)), document.sentence_openings())]
         edges = [*sentences, len(document.edus)]
         for found in matches:
             node = found.node
             first = edges[bisect_right(sentences, node.split - 1) - 1]
             yield {
-                "node": index_of[node.split],
+                "node": document.node_at_split[node.split],
                 "relation": node.relation,
                 "class": coarse(node.relation),
                 "nuclearity": node.nuclearity,

@@ -1,14 +1,17 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pytest
 from hypothesis import given
-from support import PROSE, SENTENCE, STORED, STORY, documents, shape, write_lines
+from support import PROSE, ROOT, SENTENCE, STORED, STORY, documents, shape, write_lines
 
 import rstray
 from rstray.analysis import metrics
+from rstray.core.signals import Range
 from rstray.inference import decoding
 from rstray.inference.manifest import Manifest
 from rstray.loading import locate
@@ -228,3 +231,22 @@ def test_a_student_learns_its_teacher_s_tree(cli, parser, tiny_encoder, treebank
     assert json.loads(printed)["full_fine"] > 60
     assert Manifest.read(tmp_path / "run/model").inventory.labels == parser.labels
     assert cli(*arguments)[:2] == (0, printed)
+
+
+@pytest.mark.ray
+@pytest.mark.usefixtures("cluster")
+def test_the_bundled_models_recipes_run_at_a_small_size(tiny_encoder, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "jobs")
+    marker = rstray.Signal("dm", "dm", (Range(0, 8),), 1)
+    for split in ("train", "dev"):
+        rstray.write(replace(STORY, id=split), tmp_path / f"gum/{split}.jsonl")
+        rstray.write(replace(STORY, signals=(marker,)), tmp_path / f"rs4/{split}.rs4")
+    text = write_lines(tmp_path / "texts.jsonl", [{"text": PROSE}])
+    paths = tmp_path / "gum", tmp_path / "rs4", text, text, tmp_path / "out"
+    small = {"encoder": str(tiny_encoder()), "window": 24, "width": 32, "lora_layers": 0}
+    import_module("models").build(*map(str, paths), **small, epochs=1.0, torch_only=True)
+    parser = rstray.load(tmp_path / "out/fast", any_language=True)
+    assert (parser.manifest.exported, "signals.safetensors" in parser.manifest.checksums) == (
+        True,
+        True,
+    )

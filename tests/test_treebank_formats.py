@@ -50,6 +50,8 @@ def test_every_format_is_written_and_every_data_format_reads_back(tmp_path, pars
     rstray.write(parsed, path := tmp_path / f"{parsed.id}.{format}")
     if format in ("html", "svg", "text"):
         assert all(word in path.read_text() for word in parsed.text.split())
+    elif format == "rels":
+        assert len(path.read_text().splitlines()) == 1 + len(parsed.nodes)
     else:
         expected = replace(parsed, nodes=()) if format in ("tok", "conllu") else parsed
         assert list(rstray.read(path)) == [expected]

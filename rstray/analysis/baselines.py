@@ -1,7 +1,6 @@
 """Segmenting by rule, to compare models with."""
 
 import re
-from dataclasses import replace
 
 from rstray.core.record import Record, edus_from_starts
 
@@ -17,6 +16,4 @@ def baseline(document: Record, name: str) -> Record:
     """Segment by one of `BASELINES`."""
     text = document.text
     starts = [len(text) - len(text.lstrip()), *(m.end() for m in BASELINES[name].finditer(text))]
-    return replace(
-        document, edus=edus_from_starts(text, sorted(set(starts))), nodes=(), sentence_starts=()
-    )
+    return document.bare(edus=edus_from_starts(text, sorted(set(starts))), sentence_starts=())

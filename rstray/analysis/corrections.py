@@ -42,7 +42,7 @@ def split_edu(record: R, offset: int) -> R:
         nodes.append(node._replace(start=start, split=split, end=end))
     nested = {(start + (start > index), end + (end > index)) for start, end in record.nested}
     edus = edus_from_starts(record.text, starts)
-    return replace(record, edus=edus, nodes=tuple(nodes), nested=frozenset(nested))
+    return record.with_tree(edus, nodes, nested=frozenset(nested))
 
 
 def merge_edus(record: R, index: int) -> R:
@@ -54,10 +54,9 @@ def merge_edus(record: R, index: int) -> R:
     starts = [record.edus[cut].start for cut in [0, *cuts]]
     gone = record.edus[index + 1].start
     nested = {(start - (start > index), end - (end > index)) for start, end in record.nested}
-    return replace(
-        record,
-        edus=edus_from_starts(record.text, starts),
-        nodes=tree.over_units(record.nodes, cuts),
+    return record.with_tree(
+        edus_from_starts(record.text, starts),
+        tree.over_units(record.nodes, cuts),
         sentence_starts=tuple(start for start in record.sentence_starts if start != gone),
         nested=frozenset(nested),
     )

@@ -8,7 +8,8 @@ from rstray.analysis.markers import SUBORDINATORS, connectives
 from rstray.core import gum
 from rstray.core.inventory import UNATTACHED, coarse
 from rstray.core.record import Record, Span
-from rstray.core.tree import Node
+from rstray.core.signals import MARKER_TYPES, Signal
+from rstray.core.tree import Extent, Node
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,25 @@ class Relation:
         return next(iter(self._children("S")), None)
 
     @property
+    def signals(self) -> Sequence[Signal]:
+        return self.document.signals_by_split.get(self.node.split, ())
+
+    @property
+    def markers(self) -> list[str]:
+        """Its discourse markers, such as `although`, in lower case."""
+        if not self.document.signals:
+            return list(filter(None, [self._listed_marker()]))
+        text, own = self.document.text, (s for s in self.signals if s.type in MARKER_TYPES)
+        spelt = (" ".join(text[start:end] for start, end in signal.spans) for signal in own)
+        return [" ".join(marker.lower().split()) for marker in spelt if marker]
+
+    @property
     def marker(self) -> str | None:
-        """The English connective, such as `although`, that opens its satellite or second part."""
+        """The first of them."""
+        return next(iter(self.markers), None)
+
+    def _listed_marker(self) -> str | None:
+        """For a tree without signals: the English connective that opens one of its parts."""
         node = self.node
         for edu in (node.start, node.split) if node.nuclearity == "SN" else (node.split,):
             if marker := connectives().opening(self.document.span(edu, edu + 1).text):
@@ -61,6 +79,16 @@ def _lowest_sn(nodes: Sequence[Node], edu: int) -> Node | None:
     return next((node for node in reversed(nodes[first:last]) if node.nuclearity == "SN"), None)
 
 
+def shown_markers(record: Record) -> dict[Extent, str]:
+    """The markers of each node that a drawing shows, which may stand for a whole list."""
+    found: dict[Extent, list[str]] = {}
+    for branch in record.branches(nary=True) if record.signals else ():
+        if branch.parent and branch.start > branch.parent.start:
+            node = record.nodes[record.node_at_split[branch.start]]
+            found.setdefault(branch.parent.extent, []).extend(Relation(record, node).markers)
+    return {extent: ", ".join(dict.fromkeys(own)) for extent, own in found.items() if own}
+
+
 def matching(
     record: Record, names: Iterable[str], marker: str = "", min_confidence: float = 0
 ) -> list[Relation]:
@@ -76,7 +104,7 @@ def matching(
         if {"all", node.relation.lower(), coarse(node.relation).lower()} & wanted
         and (node.confidence is None or node.confidence >= min_confidence)
     )
-    return [relation for relation in found if not markers or relation.marker in markers]
+    return [relation for relation in found if not markers or markers & {*relation.markers}]
 
 
 def known_relations(record: Record) -> tuple[set[str], bool]:

@@ -1,6 +1,5 @@
 """A tree over sentences."""
 
-from dataclasses import replace
 from typing import TypeVar
 
 from rstray.core import tree
@@ -14,4 +13,4 @@ def over_sentences(record: R) -> R:
     starts = [index for index, opens in enumerate(record.sentence_openings()) if opens]
     edus = edus_from_starts(record.text, (record.edus[index].start for index in starts))
     nodes = record.nodes and tree.over_units(record.nodes, starts[1:])
-    return replace(record, edus=edus, nodes=nodes, nested=frozenset())
+    return record.with_tree(edus, nodes, nested=frozenset())

@@ -65,7 +65,7 @@ def _table(report: dict[str, Any], *, trees: bool) -> str:
         if kappa is not None:
             lines.append(f"Kappa, {name:14}{kappa:5.3f}")
     for key, rows in report.items():
-        if key.startswith(("by_", "against")) and rows:
+        if key.startswith(("by_", "against", "signals")) and rows:
             columns = list(next(iter(rows.values())))
             lines += [
                 "",

@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple, Self, get_args
@@ -11,6 +12,7 @@ from rstray.core import layout, tree
 from rstray.core.blocks import Block, check_blocks, flatten
 from rstray.core.errors import DocumentError
 from rstray.core.inventory import Inventory
+from rstray.core.signals import Edge, Range, Signal, carried_over, check_signals
 from rstray.core.tree import Node
 
 
@@ -54,6 +56,8 @@ class Record:
     edus: tuple[Edu, ...] = ()
     nodes: tuple[Node, ...] = ()  # in pre-order
     sentence_starts: tuple[int, ...] = ()  # offsets
+    signals: tuple[Signal, ...] = ()
+    secondary: tuple[Edge, ...] = ()
     extra: Mapping[str, Any] = field(default_factory=dict, hash=False)  # the input's other columns
     tokens: tuple[Token, ...] = field(default=(), repr=False, compare=False)
     # Lists that a treebank sets inside a list of the same relation, which binary nodes cannot show.
@@ -65,7 +69,9 @@ class Record:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
             raise DocumentError(f"the text must be a string, not {type(self.text).__name__}")
-        nodes = tree.in_preorder(self.nodes)
+        nodes = tree.in_preorder(self.nodes) if self.nodes else ()
+        if self.signals and nodes != tuple(self.nodes):
+            raise DocumentError("with signals, the nodes must come parents first")
         object.__setattr__(self, "nodes", nodes)
         if self.blocks:
             check_blocks(self.blocks, len(self.text))
@@ -73,6 +79,7 @@ class Record:
             _check_edus(self.text, self.edus)
         if nodes:
             tree.check(nodes, len(self.edus))
+        check_signals(self.signals, self.secondary, nodes, len(self.text))
 
     @classmethod
     def from_edus(cls, edus: Sequence[str], *, id: str = "", text: str | None = None) -> Self:
@@ -105,7 +112,7 @@ class Record:
             raise DocumentError(f"the record lacks the field {error}") from error
         except TypeError as error:
             raise DocumentError(
-                "`blocks`, `edus` and `nodes` must be lists of objects with whole-number offsets"
+                "`edus`, `nodes` and the like must be lists of objects with whole-number offsets"
             ) from error
 
     def to_dict(self) -> dict[str, Any]:
@@ -146,6 +153,39 @@ class Record:
     def flat_blocks(self) -> Sequence[Block]:
         """Blocks that do not nest and cover the text; by its layout, if it came with none."""
         return flatten(self.text, self.blocks or layout.find_blocks(self.text))
+
+    @cached_property
+    def node_at_split(self) -> Mapping[int, int]:
+        """For each boundary between EDUs, the index of the node that joins its two sides."""
+        return {node.split: index for index, node in enumerate(self.nodes)}
+
+    @cached_property
+    def signals_by_split(self) -> Mapping[int, Sequence[Signal]]:
+        """Each node's signals, under the boundary at which it splits."""
+        found: dict[int, list[Signal]] = {}
+        for signal in self.signals:
+            if signal.node is not None:
+                found.setdefault(self.nodes[signal.node].split, []).append(signal)
+        return found
+
+    def bare(self, **changes: Any) -> Self:
+        """Without its tree, and all that hangs on that."""
+        return replace(self, nodes=(), signals=(), secondary=(), nested=frozenset(), **changes)
+
+    def with_tree(self, edus: tuple[Edu, ...], nodes: Iterable[Node], **changes: Any) -> Self:
+        """With other units, or another tree. Signals stay with the node at the same cut."""
+        nodes = tree.in_preorder(nodes)
+        boundaries = {edu.start: index for index, edu in enumerate(edus)}
+        at_split = {node.split: index for index, node in enumerate(nodes)}
+
+        def boundary_of(old: int) -> int | None:
+            return boundaries.get(self.edus[old].start) if old < len(self.edus) else len(edus)
+
+        def node_of(old: int) -> int | None:
+            return at_split.get(boundary_of(self.nodes[old].split) or 0)
+
+        signals, edges = carried_over(self.signals, self.secondary, nodes, node_of, boundary_of)
+        return replace(self, edus=edus, nodes=nodes, signals=signals, secondary=edges, **changes)
 
     def require_tree(self) -> None:
         if not self.has_tree:
@@ -203,6 +243,15 @@ def set_aside(columns: Mapping[str, Any], taken: Iterable[str]) -> dict[str, Any
     return renamed
 
 
+def has_shape(name: str, value: Any) -> bool:
+    """Whether a value looks like that list of the record."""
+    with suppress(KeyError, TypeError, AttributeError):
+        return isinstance(value, list) and all(
+            _row(LISTS[name], row) is not None for row in value[:1]
+        )
+    return False
+
+
 def without_fields(record: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
     """A record in an earlier shape. Columns that were set aside get their own names back."""
     back = {f"input_{name}": name for name in names}
@@ -210,19 +259,31 @@ def without_fields(record: Mapping[str, Any], names: Collection[str]) -> dict[st
 
 
 def _spelt(row: Any) -> Any:
-    """Most of a block's fields are null in most formats, and are left out."""
-    if isinstance(row, Block):
-        return {name: value for name, value in row._asdict().items() if value is not None}
-    return row if isinstance(row, int) else row._asdict()
+    """Most of a block's or a signal's fields are null, and are left out."""
+    if isinstance(row, int):
+        return row
+    values = row._asdict()
+    if isinstance(row, Edge):
+        return values | {"source": row.source._asdict(), "target": row.target._asdict()}
+    if isinstance(row, Signal):
+        values["spans"] = [{"start": start, "end": end} for start, end in row.spans]
+    elif not isinstance(row, Block):
+        return values
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _row(kind: Any, values: Any) -> Any:
     if kind is int:
         return operator.index(values)
     optional = kind._field_defaults
-    return kind._make(
+    row = kind._make(
         [values.get(name) if name in optional else values[name] for name in kind._fields]
     )
+    if kind is Signal:
+        return row._replace(spans=tuple(_row(Range, span) for span in row.spans or ()))
+    if kind is Edge:
+        return row._replace(source=_row(Range, row.source), target=_row(Range, row.target))
+    return row
 
 
 def _check_edus(text: str, edus: Sequence[Edu]) -> None:

@@ -35,11 +35,13 @@ class Format:
     # It is written a document at a time or, if it is binary, all at once.
     render: Callable[[Document, Style], str] | None = None
     write: Callable[[Iterable[Document], BinaryIO, Style], None] | None = None
+    header: str = ""  # before the first document
     reads_many: bool = False  # documents from one file
     writes_many: bool = False
     annotated: bool = False  # whether what is read can have EDUs
     needs_tree: bool = False
     holds_views: bool = False
+    holds_signals: bool = False  # and secondary edges
     media_type: str = "text/plain"
 
 
@@ -108,6 +110,7 @@ FORMATS = {
         writes_many=True,
         annotated=True,
         holds_views=True,
+        holds_signals=True,
         media_type="application/json",
     ),
     "parquet": Format(
@@ -121,6 +124,7 @@ FORMATS = {
         writes_many=True,
         annotated=True,
         holds_views=True,
+        holds_signals=True,
         media_type="application/vnd.apache.parquet",
     ),
     "csv": Format(
@@ -130,10 +134,20 @@ FORMATS = {
         media_type="text/csv",
     ),
     "rs3": Format(
-        suffixes=("rs3", "rs4"),
+        suffixes=("rs3",),
         read=_lazy("treebanks.rs3:read"),
         render=lambda d, style: _lazy("treebanks.rs3:write")(d, nary=style.nary is not False),
         annotated=True,
+        media_type="application/xml",
+    ),
+    "rs4": Format(
+        suffixes=("rs4",),
+        read=_lazy("treebanks.rs3:read"),
+        render=lambda d, style: _lazy("treebanks.rs3:write")(
+            d, nary=style.nary is not False, signals=True
+        ),
+        annotated=True,
+        holds_signals=True,
         media_type="application/xml",
     ),
     "dis": Format(
@@ -147,6 +161,7 @@ FORMATS = {
         suffixes=("rsd",),
         read=_lazy("treebanks.rsd:read"),
         render=lambda document, _: _lazy("treebanks.rsd:write")(document),
+        holds_signals=True,
         annotated=True,
         needs_tree=True,
     ),
@@ -165,6 +180,17 @@ FORMATS = {
         reads_many=True,
         writes_many=True,
         annotated=True,
+    ),
+    "rels": Format(
+        suffixes=("rels",),
+        render=lambda document, _: _lazy("treebanks.rels:write")(document),
+        header="\t".join(
+            ["doc", "unit1_toks", "unit2_toks", "unit1_txt", "unit2_txt", "u1_raw", "u2_raw"]
+            + ["s1_toks", "s2_toks", "unit1_sent", "unit2_sent", "dir", "rel_type"]
+            + ["orig_label", "label\n"]
+        ),
+        writes_many=True,
+        needs_tree=True,
     ),
     "svg": Format(
         suffixes=("svg",),

@@ -43,6 +43,7 @@ class Writer:
         if format.write:
             format.write(documents, stream, self.style)
         elif format.render:
+            stream.write(format.header.encode())
             for document in documents:
                 stream.write(format.render(document, self.style).encode(errors="backslashreplace"))
                 stream.flush()
@@ -102,7 +103,7 @@ def format_of(location: str) -> str | None:
 
 def choose_format(out: str, format: str | None) -> str:
     suffix = os.path.splitext(out)[1][1:].lower()
-    only_read = suffix == "rs4" or (suffix in BY_SUFFIX and not format_of(out))
+    only_read = suffix in BY_SUFFIX and not format_of(out)
     if suffix in (*DECOMPRESSORS, "zst") or (only_read and not format):
         raise UsageError(f"cannot write .{suffix} files: use {', '.join(OUTPUT_FORMATS)}")
     return format or format_of(out) or "jsonl"

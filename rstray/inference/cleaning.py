@@ -65,9 +65,9 @@ def clean(text: str, blocks: Sequence[Block]) -> CleanText:
     paragraphs = [block.start for block in flat]
     composed, source = _compose(text)
     codes = np.frombuffer(composed.encode("utf-32-le", "surrogatepass"), "<u4")
-    distinct, index = np.unique(codes, return_inverse=True)
-    table = np.array([_describe(code) for code in distinct.tolist()], np.int64).reshape(-1, 2)
-    codes, kinds = table[index].T
+    distinct = sorted(map(ord, set(composed)))
+    table = np.array([_describe(code) for code in distinct], np.int64).reshape(-1, 2)
+    codes, kinds = table[np.searchsorted(distinct, codes)].T
 
     def within(extents: Sequence[tuple[int, int]]) -> Iterator[slice]:
         edges = np.searchsorted(source, np.array(extents, np.int64)).tolist() if extents else []

@@ -19,6 +19,7 @@ from rstray.core.tree import Extent, Node
 from rstray.inference.backend import Array
 from rstray.inference.manifest import Manifest
 from rstray.inference.structure import NO_CONSTRAINTS, Constraints
+from rstray.inference.tokens import changes
 
 Scorer = Callable[[Array], list[Array]]
 _BATCH = 512
@@ -45,7 +46,7 @@ def decode(
     if constraints.satellites or constraints.labels:
         chances = _constrained(chances, table, manifest.inventory.labels, constraints)
     # The chance that a span is in the tree with a label, however it is split.
-    new_span = np.diff(table[:, ::2], axis=0, prepend=-1).any(1)
+    new_span = changes(table[:, 0]) | changes(table[:, 2])
     chances = np.add.reduceat(chances * shares[:, None], np.flatnonzero(new_span))
     span_of = (np.cumsum(new_span) - 1).tolist()
     labels, gains = chances.argmax(1).tolist(), chances.max(1).astype(float)

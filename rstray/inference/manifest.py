@@ -15,6 +15,7 @@ FORMAT_VERSION = 3  # each has only added fields
 MANIFEST = "model.json"
 TOKENIZER = "tokenizer.json"
 WEIGHTS = "weights.safetensors"
+SIGNALS = "signals.safetensors"  # if the treebank had any
 PLAN = "int8-plan.safetensors"  # in a trained folder that has graphs
 # The heads that each decoder consults.
 DECODERS = {
@@ -130,7 +131,7 @@ class Manifest:
     def fingerprint_like(self, stored: str | None) -> str:
         """The fingerprint, or `stored` if that is the one that this model had at format 2."""
         added = () if self.exported else (PLAN, *(f"{graph}.onnx" for graph in self.graphs))
-        files = {name: value for name, value in self.checksums.items() if name not in added}
+        files = {n: value for n, value in self.checksums.items() if n not in (*added, SIGNALS)}
         earlier = replace(self, base=None, sentence_head=(), checksums=files).fingerprint
         return earlier if stored == earlier else self.fingerprint
 

@@ -21,6 +21,7 @@ from rstray.inference.backend import Array, Backend, CancellableBackend, Spread
 from rstray.inference.decoding import decode
 from rstray.inference.language import foreign_language, main_language
 from rstray.inference.manifest import Manifest
+from rstray.inference.signals import SignalHead, Words
 from rstray.inference.stages import Encoded, Staged, Tokenised, unstaged, with_outputs
 from rstray.inference.tokens import (
     Joint,
@@ -58,6 +59,7 @@ class Reading:
     tokens: Tokens
     boundaries: Array
     edus: Array
+    words: Words | None  # for a model that finds signals
 
 
 class Parser:
@@ -73,8 +75,10 @@ class Parser:
         batched: bool = False,
         any_language: bool = False,
         corpus: str = "",
+        signal_head: SignalHead | None = None,
         reload: Callable[[], "Parser"] | None = None,
     ) -> None:
+        self._signal_head = signal_head
         self._reload = reload  # makes the same parser in another process
         manifest.check_corpus(corpus)
         self.manifest, self._corpus = manifest, corpus
@@ -111,12 +115,11 @@ class Parser:
 
     def reparse(self, document: Document) -> Document:
         """Parse again, keeping the EDUs and the nodes that a person has fixed."""
-        fixed = {node[:3]: node for node in document.nodes if node.confidence is None}
+        fixed = [node for node in document.nodes if node.confidence is None]
         if not fixed or not self.manifest.parses:
             return self._one(document, tree=True, keep_edus=bool(document.edus))
-        parsed = self.build(self.read(document, keep_edus=True), list(fixed.values()))
-        nodes = tuple(fixed.get(node[:3], node) for node in parsed.nodes)
-        return replace(parsed, nodes=nodes, nested=document.nested)
+        parsed = self.build(self.read(document, keep_edus=True), fixed)
+        return replace(parsed, nested=document.nested)
 
     def pipe(
         self, texts: Iterable[str | Document], *, tree: bool = True, keep_edus: bool = False
@@ -203,7 +206,7 @@ class Parser:
             boundaries = boundaries[:, self._outputs(document.text)].mean(1)
         edus = document.edus if keep_edus else structure.find_edus(document, tokens, boundaries)
         _check_size(len(edus), MAX_EDUS, "EDUs")
-        document = replace(document, edus=edus, nodes=(), nested=frozenset(), sentence_starts=())
+        document = document.bare(edus=edus, sentence_starts=())
         starts = sentences.find_starts(document, tokens, vectors, self.manifest.sentence_head)
         document = replace(document, sentence_starts=starts, inventory=self.manifest.inventory)
         return Scan(document, tokens, boundaries, vectors)
@@ -225,10 +228,15 @@ class Parser:
             batch = ranges[start : start + _POOL_BATCH]
             first = batch.min()
             pooled += pool(vectors[first : batch.max() + 1], batch - first)
-        return Reading(scan.document, scan.tokens, scan.boundaries, np.concatenate(pooled))
+        words = None
+        if self._signal_head and len(scan.document.edus) > 1:
+            words = self._signal_head.with_states(
+                Words.of(scan.document, scan.tokens, scan.vectors)
+            )
+        return Reading(scan.document, scan.tokens, scan.boundaries, np.concatenate(pooled), words)
 
     def build(self, reading: Reading, fixed: Sequence[Node] = ()) -> Document:
-        """Build the tree over a reading's EDUs. It has the spans of the `fixed` nodes."""
+        """Build the tree over a reading's EDUs. It has the `fixed` nodes as they are."""
         document, bind = reading.document, self._backend.bind
         if len(document.edus) < 2:
             return document
@@ -241,7 +249,11 @@ class Parser:
         constraints = structure.constraints(document)
         constraints = structure.with_fixed(constraints, fixed) if fixed else constraints
         nodes = decode(len(document.edus), scorers, self.manifest, constraints)
-        return replace(document, nodes=nodes)
+        kept = {node[:3]: node for node in fixed}
+        document = replace(document, nodes=tuple(kept.get(node[:3], node) for node in nodes))
+        if self._signal_head and reading.words:
+            return self._signal_head.predict(document, reading.words)
+        return document
 
     def _tokenise(self, document: Document) -> Tokenised:
         _check_size(len(document.text), MAX_CHARACTERS, "characters")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from rstray.core.blocks import Block
@@ -89,9 +90,8 @@ class Splitter:
         # Unlike `encode`, `encode_batch` releases the GIL.
         [encoding] = self.tokenizer.encode_batch([cleaned.text], add_special_tokens=False)
         begin, end = np.array(encoding.offsets, np.int64).reshape(-1, 2).T
-        kinds = np.append(
-            cleaned.kinds, [Kind.SPACE] * 2
-        )  # so that index -1 and the end are spaces
+        # So that index -1 and the end are spaces.
+        kinds = np.concatenate([cleaned.kinds, [Kind.SPACE] * 2])
         begin = begin + (kinds[begin] & Kind.SPACE > 0)
         solid = np.flatnonzero(begin < end)
         if not len(solid):
@@ -102,7 +102,7 @@ class Splitter:
         here, before = kinds[begin], kinds[begin - 1]
         starts = cleaned.source[begin]
         paragraph = np.searchsorted(cleaned.paragraphs, starts, "right") - 1
-        opens = np.diff(paragraph, prepend=-1) > 0
+        opens = changes(paragraph)
         starts = np.where(opens, cleaned.paragraphs[paragraph], starts)
         starts[0] = cleaned.paragraphs[0]
         spaced = before & Kind.SPACE > 0
@@ -112,15 +112,16 @@ class Splitter:
         inside = (
             (here & before & Kind.LETTER > 0)
             | (here & Kind.BOUND > 0)
-            | (np.diff(starts, prepend=-1) == 0)  # one character in several tokens
+            | ~changes(starts)  # one character in several tokens
         )
-        joint = np.select(
-            [opens, inside, spaced & (mark & Kind.STOP > 0), mark & Kind.PAUSE > 0, spaced],
-            [Joint.PARAGRAPH, Joint.INSIDE, Joint.STOP, Joint.PAUSE, Joint.SPACE],
-            Joint.GLUED,
-        )
+        joint = np.where(spaced, Joint.SPACE, Joint.GLUED)
+        joint[mark & Kind.PAUSE > 0] = Joint.PAUSE
+        joint[spaced & (mark & Kind.STOP > 0)] = Joint.STOP
+        joint[inside] = Joint.INSIDE
+        joint[opens] = Joint.PARAGRAPH
         case = (here & Kind.UPPER > 0) * (1 + (kinds[begin + 1] & Kind.UPPER > 0))
-        shape = 1 + np.where(opens, 2, spaced) + 3 * case + 9 * np.roll(opens, -1)
+        closes = np.concatenate([opens[1:], [True]])
+        shape = 1 + np.where(opens, 2, spaced) + 3 * case + 9 * closes
 
         ids = np.array(encoding.ids, np.int64)
         shapes, joints, all_starts = np.zeros((3, len(ids)), np.int64)
@@ -185,6 +186,11 @@ class Splitter:
         shapes = np.zeros_like(ids)
         shapes[body] = tokens.shapes[start:end]
         return Window(ids, shapes, body)
+
+
+def changes(values: Ints) -> NDArray[np.bool_]:
+    """Whether each differs from the one before; the first does. `np.diff` is slow on a few."""
+    return np.concatenate([[True], values[1:] != values[:-1]])
 
 
 def tag_token(tag: str) -> str:

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from rstray.core.errors import ModelError
 from rstray.core.inventory import Inventory
 from rstray.inference import base
-from rstray.inference.manifest import TOKENIZER, WEIGHTS, Manifest
+from rstray.inference.manifest import SIGNALS, TOKENIZER, WEIGHTS, Manifest
 from rstray.inference.parser import Parser
+from rstray.inference.signals import SignalHead
 from rstray.inference.tokens import Splitter
 from rstray.models.backend import TorchBackend
 from rstray.models.encoders import load_tokenizer, load_transformer
@@ -26,6 +27,7 @@ class Model:
     manifest: Manifest
     splitter: Splitter
     network: Network
+    signal_head: SignalHead | None = None
 
     @classmethod
     def create(cls, manifest: Manifest) -> Self:
@@ -50,6 +52,8 @@ class Model:
             manifest = replace(manifest, base=base.pin(shape.encoder))
         network = Network.of(manifest, transformer)
         model = cls(manifest, Splitter.read(folder / TOKENIZER, shape.window), network)
+        if SIGNALS in manifest.checksums:
+            model.signal_head = SignalHead.read(folder / SIGNALS)
         weights = restored(load_file(folder / WEIGHTS))
         if misfits := weights.keys() ^ model.own_weights().keys():
             raise ModelError(f"the weights in {folder} do not fit its encoder: {min(misfits)}")
@@ -89,7 +93,7 @@ class Model:
         }
 
     def parser(self, corpus: str = "") -> Parser:
-        """It runs the whole network where it is, and takes any language."""
+        """It runs the whole network where it is, takes any language, and finds no signals."""
         backend = TorchBackend(self.network.eval(), self.manifest)
         return Parser(self.manifest, self.splitter, backend, any_language=True, corpus=corpus)
 
@@ -101,5 +105,7 @@ class Model:
     def write_files(self, folder: Path, weights: Mapping[str, Tensor]) -> None:
         (folder / WEIGHTS).write_bytes(save({k: w.cpu().contiguous() for k, w in weights.items()}))
         self.splitter.tokenizer.save(str(folder / TOKENIZER), pretty=False)
+        if self.signal_head:
+            self.signal_head.write(folder / SIGNALS)
         if not self.manifest.architecture.lora_rank:
             self.network.encoder.transformer.config.to_json_file(folder / base.CONFIG)

@@ -55,7 +55,8 @@ def write_exported(model: Model, folder: Path) -> None:
         network.encoder.input_shapes = nn.Embedding.from_pretrained(
             torch.zeros(network.encoder.shapes.num_embeddings, size)
         )
-    plain = Model(replace(model.manifest, architecture=shape, base=None), model.splitter, network)
+    manifest = replace(model.manifest, architecture=shape, base=None)
+    plain = replace(model, manifest=manifest, network=network)
     examples = _examples(plain)
     wide = transformer.config.hidden_size >= _EVENED_FROM
     _quantise(transformer, _input_sizes(plain) if wide else {})

@@ -55,7 +55,15 @@ def run(
     counts = Counts()
 
     def successes() -> Iterator[Document]:
+        holds_signals = FORMATS[format].holds_signals or not FORMATS[format].annotated
         for item in items:
+            if (
+                not holds_signals
+                and isinstance(item, Document)
+                and (item.signals or item.secondary)
+            ):
+                say(f"{format} cannot hold signals or secondary edges: rs4 and rsd keep them")
+                holds_signals = True  # it has been said
             report(item := job.views.apply(_writable(item, format)))
             if isinstance(item, Failure):
                 counts.failed += 1

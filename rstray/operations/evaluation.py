@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rstray.analysis import agreement, baselines, breakdowns, metrics, significance
+from rstray.analysis import agreement, baselines, breakdowns, metrics, signal_scores, significance
 from rstray.core.errors import UsageError
 from rstray.core.record import Failure
 from rstray.document import Document
@@ -73,6 +73,8 @@ def evaluate(job: Evaluation, say: Callable[[str], None] = lambda _: None) -> Ou
     if outcomes := metrics.confidence_outcomes(pairs):
         report["calibration_error"] = metrics.calibration_error(outcomes)
     report["documents"] = len(gold)
+    if signals := signal_scores.score(pairs):
+        report["signals"] = signals
     report["kappa"] = agreement.kappas(pairs)
     if job.confusion:
         report["confusion"] = agreement.confusion(pairs)

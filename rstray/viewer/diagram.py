@@ -5,12 +5,14 @@ by narrowing its columns, and knows nothing else of the layout.
 """
 
 import textwrap
+from collections.abc import Iterator
 from functools import cache
 from html import escape
 from importlib import resources
 
 from rstray.core import tree
 from rstray.core.record import Record
+from rstray.core.signals import MARKER_TYPES, Range
 from rstray.core.tree import Branch
 from rstray.viewer.drawing import printable
 
@@ -55,10 +57,10 @@ def svg(document: Record) -> str:
 def _viewer(document: Record) -> str:
     """The diagram above its text, as HTML for the viewer's script to bring to life."""
     paragraphs: list[list[str]] = []
-    for text, opens in zip(document.edu_texts, document.openings()[1], strict=True):
+    for markup, opens in zip(_marked(document), document.openings()[1], strict=True):
         if opens:
             paragraphs.append([])
-        paragraphs[-1].append(f'<span class="edu">{_safe(text)}</span>')
+        paragraphs[-1].append(f'<span class="edu">{markup}</span>')
     prose = "".join(f'<p dir="auto">{" ".join(edus)}</p>' for edus in paragraphs)
     return (
         '<div class="viewer"><div class="tools"><button class="unfold">Unfold all</button>'
@@ -67,6 +69,25 @@ def _viewer(document: Record) -> str:
         "</div>"
         f'<div class="canvas">{svg(document)}</div><div class="prose">{prose}</div></div>'
     )
+
+
+def _marked(document: Record) -> Iterator[str]:
+    """Each EDU as HTML, with its discourse markers marked, and named after their relations."""
+    names: dict[Range, str] = {}
+    for signal in document.signals:
+        if signal.type in MARKER_TYPES:
+            owners = document.secondary if signal.node is None else document.nodes
+            names |= dict.fromkeys(signal.spans, owners[signal.node or signal.edge or 0].relation)
+    waiting = sorted(names, reverse=True)
+    for position, end in document.edus:
+        markup = ""
+        while waiting and waiting[-1].start < end:
+            if position <= (span := waiting.pop()).start and span.end <= end:
+                words, name = escape(document.text[slice(*span)]), _safe(names[span])
+                markup += escape(document.text[position : span.start])
+                markup += f'<mark title="{name}">{words}</mark>'
+                position = span.end
+        yield printable(markup + escape(document.text[position:end]))
 
 
 def page(document: Record) -> str:

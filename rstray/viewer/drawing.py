@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rstray.analysis.search import shown_markers
 from rstray.core.record import Record
 
 # Controls could steer the terminal, and some cannot stand in XML.
@@ -24,7 +25,7 @@ def draw(document: Record, width: int = 100) -> str:
             _wrap(text, mark, " " * len(mark), width)
             for mark, text in zip(marks, texts, strict=True)
         )
-    lines = []
+    lines, markers = [], shown_markers(document)
     rails: list[str] = []  # for each ancestor below the root, what continues under it
     deepest = max(4, width // 5)
     for branch in document.branches(nary=True):
@@ -38,7 +39,8 @@ def draw(document: Record, width: int = 100) -> str:
             first = f"{left}{'└' if last else '├'}─{'N' if branch.nucleus else 'S'} "
             rest = f"{left}{rails[-1]}  "
         if branch.node:
-            lines.append(first + printable(branch.node.relation))
+            marker = f" ({markers[branch.extent]})" if branch.extent in markers else ""
+            lines.append(first + printable(branch.node.relation + marker))
         else:
             mark = f"[{branch.end}] "
             lines.append(_wrap(texts[branch.start], first + mark, rest + " " * len(mark), width))

@@ -81,7 +81,7 @@ function startViewer(viewer) {
   }
 
   const branchAt = (event) => byElement.get(event.target.closest(".branch"));
-  const leafAt = (event) => leaves[edus.indexOf(event.target)];
+  const leafAt = (event) => leaves[edus.indexOf(event.target.closest(".edu"))];
   svg.addEventListener("mouseover", (event) => {
     const branch = branchAt(event);
     light(branch);

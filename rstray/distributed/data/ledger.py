@@ -38,7 +38,8 @@ from rstray.storage.hashing import ID_BYTES, id_hashes
 from rstray.tables import Table
 
 FORMAT_VERSION = 2
-_ADDED_IN_2 = ("blocks", "sentence_starts")  # the record's fields that parts of format 1 lack
+# The record's fields that parts of format 1 lack.
+_ADDED_IN_2 = ("blocks", "sentence_starts", "signals", "secondary")
 _UNREAD = "unread"  # stands for a part's name in the failures of files that no plan has
 
 

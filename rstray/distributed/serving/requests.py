@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 from rstray.core.errors import RstrayError
@@ -97,4 +97,4 @@ def read(request: ReadRequest) -> list[Item] | None:
 
 
 def _raw(item: Item) -> Item:
-    return item if isinstance(item, Failure) else replace(item, edus=(), nodes=())
+    return item if isinstance(item, Failure) else item.bare(edus=())

@@ -1,13 +1,14 @@
 """The bodies and query options of the HTTP interface."""
 
 from dataclasses import fields
+from functools import cache
 from types import GenericAlias
-from typing import Any, Literal
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from rstray.core.errors import DocumentError
-from rstray.core.record import FIELDS, LISTS, Failure
+from rstray.core.record import FIELDS, Failure
 from rstray.document import Document
 from rstray.formats.catalogue import INPUT_FORMATS, OUTPUT_FORMATS
 from rstray.views import Views
@@ -42,22 +43,27 @@ class _Options(BaseModel):
     any_language: bool = Field(False, description="do not refuse a language that the model lacks")
 
 
-def _list_of(row: Any) -> Any:
-    """The JSON objects that named tuples become."""
-    if row is int:
-        return list[int]
+def _as_json(kind: Any) -> Any:
+    """Named tuples become objects, and other tuples lists."""
+    if get_origin(kind) is tuple:
+        return GenericAlias(list, _as_json(get_args(kind)[0]))
+    return _model_of(kind) if hasattr(kind, "_fields") else kind
+
+
+@cache
+def _model_of(row: Any) -> Any:
     columns: Any = {
-        name: (kind, row._field_defaults.get(name, ...))
+        name: (_as_json(kind), row._field_defaults.get(name, ...))
         for name, kind in row.__annotations__.items()
     }
-    return GenericAlias(list, create_model(row.__name__, __doc__=row.__doc__, **columns))
+    return create_model(row.__name__, __doc__=row.__doc__, **columns)
 
 
 _VIEWS: Any = {
     field.name: (field.type, Field(field.default, description=field.metadata["help"]))
     for field in fields(Views)
 }
-_FIELDS: Any = FIELDS | {name: _list_of(row) for name, row in LISTS.items()}
+_FIELDS: Any = {name: _as_json(kind) for name, kind in FIELDS.items()}
 Options: Any = create_model("Options", __base__=_Options, **_VIEWS)
 Record: Any = create_model("Record", **_FIELDS)
 

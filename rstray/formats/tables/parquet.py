@@ -16,7 +16,7 @@ from rstray.streams import batches, spooled
 
 Types = dict[str, pa.DataType]
 
-_SCALARS = {str: pa.string(), int: pa.int32(), float: pa.float64()}
+_SCALARS = {str: pa.string(), int: pa.int32(), bool: pa.bool_(), float: pa.float64()}
 _GROUP_CHARACTERS = 8 << 20
 _BATCH_BYTES = 1 << 30
 _READABLE_DEPTH = 32  # Arrow writes deeper columns than it will read

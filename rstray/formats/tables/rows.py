@@ -2,18 +2,18 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from rstray.core.errors import DocumentError
-from rstray.core.record import FIELDS, LISTS, set_aside
+from rstray.core.record import FIELDS, LISTS, has_shape, set_aside
 from rstray.document import Document
 from rstray.settings import setting
 
 Rows = Iterator[tuple[int, Any]]  # each row's number, as its user would count, and the row
 NO_COLUMN = "no column"
+_BESIDE_EDUS = ("sentence_starts", "signals", "secondary")
 MAX_DEPTH = 200  # much deeper, and Python could not pickle it
 
 
@@ -58,17 +58,13 @@ class Columns:
             text, edus = found.text, found.to_dict()["edus"]
         if text is None:
             raise DocumentError("its text is null")
+        # The record's later fields are ours if they have our shape; else they are the user's.
+        later = ["blocks", *(_BESIDE_EDUS if edus is not None else ())]
+        ours = {name: rest[name] for name in later if has_shape(name, rest.get(name))}
         record = {"id": id, "text": text} | ({"edus": edus, "nodes": nodes} if annotated else {})
-        document = Document.from_dict(record)
-        # The record's later fields are ours only if they fit; else they are the user's columns.
-        for name, ours in {"blocks": True, "sentence_starts": edus is not None}.items():
-            if ours and isinstance(rest.get(name), list):
-                with suppress(DocumentError):
-                    found = Document.from_dict({"text": text, name: rest[name]})
-                    changes = {name: getattr(found, name)} if annotated or name == "blocks" else {}
-                    document = replace(document, **changes)
-                    del rest[name]
-        return replace(document, extra=set_aside(rest, FIELDS), source=source)
+        record |= ours if annotated else {"blocks": ours.get("blocks")}
+        extra = set_aside({name: rest[name] for name in rest if name not in ours}, FIELDS)
+        return Document.from_dict(record, extra=extra, source=source)
 
     def of_bad_row(self, row: Any) -> dict[str, Any]:
         """The columns that can still be carried through."""

@@ -1,4 +1,4 @@
-"""The XML of rstWeb and RSTTool: rs3, and rs4 without its signals and secondary edges."""
+"""The XML of rstWeb and RSTTool: rs3, and with `rs4.py` its extension rs4."""
 
 import re
 from collections import Counter, defaultdict
@@ -14,6 +14,7 @@ from rstray.core.inventory import Inventory, Label
 from rstray.core.tree import Extent
 from rstray.document import Document
 from rstray.formats.text import Content, one_line
+from rstray.formats.treebanks import rs4
 from rstray.formats.treebanks.assembly import Assembly
 
 _NOT_XML = re.compile("[\x00-\x08\x0e-\x1b\ud800-\udfff\ufffe\uffff]")
@@ -46,7 +47,7 @@ def read(content: Content) -> list[Document]:
     texts = {each: "".join(each.itertext()) for each in elements.values() if each.tag == "segment"}
     texts = {segment: text for segment, text in texts.items() if text.strip()}
     extents: dict[Any, Extent] = {segment: (at, at + 1) for at, segment in enumerate(texts)}
-    assembly = Assembly(list(texts.values()))
+    assembly, own = Assembly(list(texts.values())), dict(extents)
     for element in reversed(order):
         below = [
             (extents[child], child.get("relname") or "")
@@ -55,7 +56,7 @@ def read(content: Content) -> list[Document]:
         ]
         if below:
             try:
-                extents[element] = _assemble(
+                own[element], extents[element] = _assemble(
                     element, extents.get(element), below, declared, assembly
                 )
             except DocumentError as error:
@@ -63,7 +64,9 @@ def read(content: Content) -> list[Document]:
     roots = [extents[top] for top in children[None] if top in extents]
     labels = {Label("NS" if kind == "rst" else "NN", name) for name, kind in declared if name}
     inventory = Inventory(tuple(sorted(labels)))
-    return [replace(assembly.document(roots, content.id), inventory=inventory)]
+    document = replace(assembly.document(roots, content.id), inventory=inventory)
+    by_id = ({each.get("id"): extent for each, extent in table.items()} for table in (own, extents))
+    return [rs4.read(root, document, *by_id)]
 
 
 def _parse_xml(text: str) -> Any:
@@ -92,8 +95,8 @@ def _assemble(
     below: list[_Child],
     declared: set[tuple[str, str]],
     assembly: Assembly,
-) -> Extent:
-    """One element's nucleus or nuclei, with its satellites."""
+) -> tuple[Extent, Extent]:
+    """One element's nucleus or nuclei, and the same with its satellites."""
     if not all(name for _, name in below):
         raise DocumentError("a child has no relname")
     relation = "span"
@@ -110,18 +113,22 @@ def _assemble(
     nuclei = [extent for extent, name in below if name in nuclear] + ([own] if own else [])
     satellites = [(extent, name) for extent, name in below if name not in nuclear]
     if not nuclei and len(below) == 1:
-        return below[0][0]
+        return below[0][0], below[0][0]
     if not nuclei or (relation == "span" and len(nuclei) > 1):
         raise DocumentError(f"it has {len(nuclei)} nuclei, and needs one")
-    return assembly.attach(assembly.list(nuclei, relation), satellites)
+    nucleus = assembly.list(nuclei, relation)
+    return nucleus, assembly.attach(nucleus, satellites)
 
 
-def write(document: Document, *, nary: bool) -> str:
+def write(document: Document, *, nary: bool, signals: bool = False) -> str:
     """The document's whole inventory is declared, so that an editor offers it all."""
+    document = rs4.own_lists(document) if signals else document
     root = etree.Element("rst")
     relations = etree.SubElement(etree.SubElement(root, "header"), "relations")
     inventory = document.inventory.extended(Inventory.of(document.nodes)).labels
     kinds = {(_name(name), "multinuc" if role == "NN" else "rst") for role, name in inventory}
+    others = {_name(edge.relation) for edge in document.secondary} - {name for name, _ in kinds}
+    kinds |= {(name, "rst") for name in others if signals}
     for name, kind in sorted(kinds):
         etree.SubElement(relations, "rel", name=name, type=kind)
     body = etree.SubElement(root, "body")
@@ -157,6 +164,8 @@ def write(document: Document, *, nary: bool) -> str:
                 link(element, nucleus := group("span"), "span")
             link(nucleus, above, "span")
             link(satellite, nucleus, _name(parent.relation))
+    if signals:
+        rs4.write(root, document, elements, _name)
     etree.indent(root, "\t")
     return str(etree.tostring(root, encoding="unicode")) + "\n"
 

@@ -45,6 +45,8 @@ def as_rst_dt(document: Document) -> Document:
         document,
         blocks=(),
         sentence_starts=(),
+        signals=(),
+        secondary=(),
         text=text,
         edus=Document.from_edus(edus, text=text).edus,
         nodes=tuple(nodes),

@@ -1,7 +1,7 @@
 """The parsing task: segmentation, moves, labels and top-down splits, learnt together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,11 @@ from rstray.training.folder import keep_model
 from rstray.training.loop import Scores
 from rstray.training.recipes import Optimisation
 from rstray.training.sentence_head import fit_sentence_head
+from rstray.training.signal_head import fit_signal_head
 
 _DETOUR_RATE = 0.12  # the share of a detour's moves that go against the oracle
 _SENTENCE_DOCUMENTS = 30  # on which the sentence head is fitted
+_SIGNAL_DOCUMENTS = 200
 _BOUNDARY_WEIGHT = 5.0  # most tokens are easy, so their mean loss is small
 
 
@@ -63,6 +65,7 @@ class ParsingTask:
         settings: Optimisation,
     ) -> None:
         self._sentence_sample = train[:: 1 + len(train) // _SENTENCE_DOCUMENTS]
+        self._signal_sample = train[:: 1 + len(train) // _SIGNAL_DOCUMENTS]
         self.model, self.network = model, model.network
         self.dev, self.settings = dev, settings
         self.tensor = model.network.encoder.tensor
@@ -91,10 +94,13 @@ class ParsingTask:
 
     def keep(self, scores: Scores, out: str, *, trained: bool) -> None:
         changes: dict[str, Any] = {"scores": {"dev": scores}}
+        model = self.model
         if trained:  # what was fitted to other weights no longer holds
             changes["inventory"] = calibrated(self.model.manifest.inventory, self._predictions)
             changes["sentence_head"] = fit_sentence_head(self.model.parser(), self._sentence_sample)
-        keep_model(self.model, out, **changes)
+            head = fit_signal_head(model.parser(), self._signal_sample)
+            model = replace(model, signal_head=head)
+        keep_model(model, out, **changes)
 
     def encode(
         self, document: Document, random: np.random.Generator
