@@ -12,7 +12,7 @@ from rstray.core import tree
 from rstray.core.errors import UsageError
 from rstray.core.inventory import check_names
 from rstray.core.record import Failure, Record, Span
-from rstray.viewer import diagram, drawing
+from rstray.viewer import drawing, page
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +85,7 @@ class Document(Record):
         return drawing.draw(self)
 
     def _repr_html_(self) -> str:
-        return diagram.notebook_view(self)
+        return page.notebook_view(self)
 
 
 Item = Document | Failure

@@ -46,9 +46,15 @@ def test_a_service_s_batch_goes_through_the_encoder_once(device, monkeypatch):
     parser = rstray.load(STORED / "trained", device=device, any_language=True)
     wanted, calls, encode = [parser(text).to_dict() for text in TEXTS], [], GpuBackend.encode
     monkeypatch.setattr(GpuBackend, "encode", lambda *own: calls.append(1) or encode(*own))
-    options = {"tree": True, "any_language": True, "views": Views(), "writer": Writer()}
+    options = {
+        "model": "m",
+        "tree": True,
+        "any_language": True,
+        "views": Views(),
+        "writer": Writer(),
+    }
     requests = [ParseRequest(items=[rstray.Document(text=text)], **options) for text in TEXTS]
-    assert [json.loads(answer) for [answer] in process(parser, requests)] == wanted
+    assert [json.loads(answer) for [answer] in process({"m": parser}, requests)] == wanted
     assert len(calls) == 1
 
 

@@ -29,7 +29,16 @@ LAYERS = [
     ("training", {"tensorboardX", "tqdm"}),
     (
         "distributed",
-        {"deepspeed", "fastapi", "prometheus_client", "pydantic", "ray", "starlette", "yaml"},
+        {
+            "deepspeed",
+            "fastapi",
+            "fastapi_offline",
+            "prometheus_client",
+            "pydantic",
+            "ray",
+            "starlette",
+            "yaml",
+        },
     ),
     ("operations", set()),
     ("cli", set()),

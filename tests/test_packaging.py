@@ -22,7 +22,7 @@ def test_the_wheel_parses_outside_the_checkout_without_torch(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, input=SENTENCE, text=True
     )
     assert len(records(out)[0]["nodes"]) == 1
-    for name in ("py.typed", "viewer/viewer.js", "viewer/page.html"):
+    for name in ("py.typed", "viewer/web/main.js", "viewer/web/page.html"):
         assert (tmp_path / "rstray" / name).exists()
 
 
@@ -54,6 +54,7 @@ def test_the_docs_explain_every_relation(parser):
     rows = dict(re.findall(r"^\| `([\w-]+)` \| (.*?) \|", page, re.M))
     assert rows.keys() == gum.MEANINGS.keys() == parser.manifest.inventory.relations
     assert all(meaning.endswith(rows[name]) for name, meaning in gum.MEANINGS.items())
+    assert all(example.replace("|", "\\|") in page for example in gum.EXAMPLES.values())
 
 
 def test_links_between_the_docs_lead_somewhere():

@@ -16,11 +16,13 @@ import pyarrow.parquet as pq
 import pytest
 import requests
 from files import docx
+from playwright.sync_api import expect
 from support import (
     PROSE,
     ROOT,
     RSTRAY,
     SENTENCE,
+    STORED,
     STORY,
     family,
     free_port,
@@ -71,6 +73,7 @@ def server(s3, tmp_path_factory):
     options = ["--max-replicas", 2, "--idle-seconds", 4, "--queue", 6, "--max-body-mb", 1]
     options += ["--allow", "s3://served/in", "--allow", "s3://served/out/"]
     options += ["--allow-read", "s3://served/out/gold", "--upload-seconds", 5]
+    options += ["--also-model", STORED / "exported"]
     with serving(tmp_path_factory.mktemp("serve"), *options) as started:
         yield started
 
@@ -95,7 +98,9 @@ def test_in_a_list_a_bad_document_fails_alone(server):
 @pytest.mark.parametrize("format", [name for name in OUTPUT_FORMATS if name != "jsonl"])
 def test_every_format(server, format):
     alone = server.post({"text": SENTENCE}, to=format).content
-    [member] = server.post([{"text": SENTENCE}], to=format).json()
+    answer = server.post([{"text": SENTENCE}], to=format)
+    assert answer.status_code == 200, answer.text
+    [member] = answer.json()
     if format == "parquet":
         assert base64.b64decode(member["content"]) == alone
         assert pq.read_table(io.BytesIO(alone))["text"].to_pylist() == [SENTENCE]
@@ -308,15 +313,46 @@ def test_overload_sheds_scales_up_survives_a_kill_and_scales_down(server, parser
     wait_until(lambda: server.metric("rstray_replicas") == 1)
 
 
-def test_the_page_draws_what_is_pasted(server, page):
+def test_a_request_chooses_among_the_models(server):
+    assert server.get("/models").json() == ["fast", "exported"]
+    found = server.post({"text": STORY.text}, model="exported").json()
+    assert len(found["nodes"]) == len(STORY.nodes)
+    assert len(server.get("/labels", params={"model": "exported"}).json()) < 10
+    assert server.post({"text": "Hi"}, model="accurate").status_code == 422
+
+
+def test_the_page_parses_and_loses_nothing(server, page):
+    def parse(text):
+        page.fill("#input", text)
+        page.press("#input", "Control+Enter")
+
+    shown = page.locator("#text")
     page.goto(server.url)
-    page.fill("textarea", "Although <b>it</b> rained, we left.")
-    page.click("button")
-    prose = page.frame_locator("iframe").locator(".prose")
-    assert prose.inner_text() == "Although <b>it</b> rained, we left."
-    page.fill("textarea", "x " * 600_000)
-    page.click("button")
-    wait_until(lambda: page.inner_text("#message"))
+    parse(" ")
+    expect(page.locator("#message")).to_contain_text("Paste or type")
+    parse(BOOK)  # its answer comes after the next one's, and is never shown
+    parse("Although <b>it</b> rained, we left.")
+    expect(shown).to_have_text("Although <b>it</b> rained, we left.", timeout=60_000)
+    page.select_option("#relation", "causal-cause")
+    parse("x " * 600_000)
+    expect(page.locator("#message")).to_contain_text("more than this server takes")
+    parse("Паром отошёл поздно, потому что туман ещё не рассеялся, и мы остались на палубе.")
+    expect(page.locator("#message")).to_contain_text("tick “any language”")
+    expect(shown).to_contain_text("rained")
+    file = {"name": "story.rs3", "mimeType": "text/xml", "buffer": render(STORY, "rs3").encode()}
+    page.set_input_files("#file", file)
+    expect(shown).to_have_text(STORY.text)
+    assert "%" not in page.locator("#details .chip").inner_text()  # the file's own tree
+    page.reload()
+    expect(shown).to_have_text(STORY.text)
+    page.go_back()
+    expect(page.locator("#details .chip")).to_have_text("causal-cause")
+    assert page.input_value("#input") == "Although <b>it</b> rained, we left."
+
+
+def test_the_reference_needs_no_internet_and_takes_a_key(server, page):
+    page.goto(f"{server.url}/docs")
+    expect(page.get_by_role("button", name="Authorize").first).to_be_visible(timeout=60_000)
 
 
 def test_a_key_is_demanded_text_is_not_logged_and_sigterm_finishes_requests(tmp_path):

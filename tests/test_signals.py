@@ -87,12 +87,11 @@ def test_a_column_of_that_name_is_the_user_s(tmp_path):
     assert next(rstray.read(tmp_path / "in.jsonl")).extra == {"input_signals": ["red", "green"]}
 
 
-def test_the_model_says_why_and_the_drawings_show_it(parser):
+def test_the_model_says_why_and_the_drawing_shows_it(parser):
     parsed = parser(f"**{SENTENCE.replace(' it', '** it')}")
     [found] = parsed.find("adversative", marker="although")
     assert parsed.text[slice(*found.signals[0].spans[0])] == "Although"
     assert str(parsed).startswith("adversative-concession (although)")
-    assert '<mark title="adversative-concession">Although</mark>' in render(parsed, "html")
     assert {"because", "if", "but"} <= {found.marker for found in parser(PROSE).walk()}
     assert not parser.segment(parsed).signals
 
@@ -126,3 +125,8 @@ def test_disrpt_s_relations():
         ("6-7", "8-10", "1<2", "explicit", "temporal"),
         ("6-7", "11-14", "1<2", "explicit", "causal"),
     ]
+
+
+@pytest.mark.parametrize("format", ["tok", "conllu", "rs3", "dis"])
+def test_a_format_without_signals_gets_the_rest(format):
+    assert render(SIGNALLED, format) == render(STORY, format)

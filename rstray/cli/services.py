@@ -37,6 +37,8 @@ def register(commands: Any) -> None:
     for flag, rights in {"--allow": "read and write", "--allow-read": "only read"}.items():
         help = f"let requests {rights} under this prefix (default: none)"
         parser.add_argument(flag, action="append", metavar="s3://BUCKET/PREFIX", help=help)
+    help = "let requests choose this model too"
+    parser.add_argument("--also-model", action="append", metavar="NAME", help=help)
     options.add_settings(parser, Service())
 
 

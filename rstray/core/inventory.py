@@ -47,10 +47,11 @@ class Inventory:
         return replace(self, labels=tuple(dict.fromkeys(self.labels + other.labels)))
 
     def describe(self) -> list[dict[str, str | None]]:
-        """Each label with its class and, if it is known, its meaning."""
+        """Each label with its class and, if they are known, its meaning and an example."""
         return [
             label._asdict()
             | {"class": coarse(label.relation), "meaning": gum.MEANINGS.get(label.relation)}
+            | {"example": gum.EXAMPLES.get(label.relation)}
             for label in self.labels
         ]
 

@@ -10,7 +10,7 @@ from rstray.document import Document
 from rstray.formats.documents import plain
 from rstray.formats.tables.rows import Columns, Rows, to_json
 from rstray.formats.text import Content, Extent
-from rstray.viewer import diagram, drawing
+from rstray.viewer import diagram, drawing, page
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,7 @@ class Format:
     # It is written a document at a time or, if it is binary, all at once.
     render: Callable[[Document, Style], str] | None = None
     write: Callable[[Iterable[Document], BinaryIO, Style], None] | None = None
+    render_all: Callable[[Iterable[Document]], str] | None = None  # several, in a named file
     header: str = ""  # before the first document
     reads_many: bool = False  # documents from one file
     writes_many: bool = False
@@ -87,7 +88,8 @@ FORMATS = {
     "html": replace(
         _markup(("html", "htm", "xhtml"), "html", media_type="text/html"),
         read=_one(lambda content: _lazy("documents.html:read")(content.markup(html=True))),
-        render=lambda document, _: diagram.page(document),
+        render=lambda document, _: page.page([document]),
+        render_all=page.page,
     ),
     "pdf": _binary("pdf", "application/pdf"),
     "docx": _binary(

@@ -34,6 +34,9 @@ class Writer:
 
     def to_stream(self, documents: Iterable[Document], stream: BinaryIO) -> None:
         format = FORMATS[self.format]
+        if format.render_all:
+            stream.write(format.render_all(documents).encode(errors="backslashreplace"))
+            return
         if not format.writes_many:
             documents = list(islice(documents, 2))
             if len(documents) > 1:

@@ -22,6 +22,7 @@ from rstray.distributed.serving.service import (
 )
 
 _PUBLIC = ("/", "/health", "/docs", "/openapi.json")
+REFERENCE_FILES = "/docs/files"  # the scripts and styles of the API's reference
 _COUNTED = ("/parse", "/segment")
 _CALLER_GONE = 499  # the status that nginx has made usual
 _MOST_UPLOADS = 32  # all the bodies that are still arriving may take this many times the limit
@@ -59,7 +60,7 @@ class Admission:
             self.in_flight -= 1
 
     def check_caller(self, scope: Scope, headers: Headers) -> None:
-        if scope["path"] in _PUBLIC:
+        if scope["path"] in _PUBLIC or scope["path"].startswith(f"{REFERENCE_FILES}/"):
             return
         if self.key:
             scheme, _, token = headers.get("authorization", "").partition(" ")

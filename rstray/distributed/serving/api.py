@@ -3,9 +3,11 @@
 from itertools import chain
 from typing import Annotated, Any
 
-from fastapi import Body, FastAPI, Query, Request
+from fastapi import Body, Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, Response
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import SkipValidation
 from ray import serve
@@ -13,23 +15,37 @@ from ray import serve
 import rstray
 from rstray.core.errors import RstrayError, StorageError, UsageError
 from rstray.distributed.serving import schema
-from rstray.distributed.serving.admission import Admission, AdmissionMiddleware, answer
+from rstray.distributed.serving.admission import (
+    REFERENCE_FILES,
+    Admission,
+    AdmissionMiddleware,
+    answer,
+)
 from rstray.distributed.serving.handler import Handler, Upload
 from rstray.distributed.serving.metrics import exposition
 from rstray.distributed.serving.replica import Replicas, call
 from rstray.distributed.serving.service import Refusal
 from rstray.inference.manifest import Manifest
-from rstray.viewer.diagram import asset
+from rstray.viewer.page import service_page
 
 _Payload = Annotated[SkipValidation[schema.Text | list[schema.Text] | schema.Stored], Body()]
 _Options = Annotated[schema.Options, Query()]
 
 
-def create_app(admission: Admission, manifest: Manifest, models: Replicas, jobs: Any) -> FastAPI:
-    app = FastAPI(title="rstray", version=rstray.__version__, redoc_url=None)
+def create_app(
+    admission: Admission, manifests: dict[str, Manifest], models: Replicas, jobs: Any
+) -> FastAPI:
+    key = Depends(HTTPBearer(auto_error=False))  # for the reference's form; admission checks it
+    app: FastAPI = FastAPIOffline(
+        title="rstray",
+        version=rstray.__version__,
+        redoc_url=None,
+        static_url=REFERENCE_FILES,
+        dependencies=[key],
+    )
     app.add_middleware(AdmissionMiddleware, admission=admission)
-    handler = Handler(admission, manifest, models, jobs)
-    page = asset("page.html")
+    handler = Handler(admission, manifests, models, jobs)
+    page = service_page()
 
     @app.post("/parse", response_model=schema.Record)
     async def parse(body: _Payload, request: Request, options: _Options) -> Response:
@@ -54,15 +70,20 @@ def create_app(admission: Admission, manifest: Manifest, models: Replicas, jobs:
             raise Refusal(503, "no model is ready")
         return {"status": "ok"}
 
+    @app.get("/models")
+    async def names() -> list[str]:
+        """The models that `?model=` may name, the default first."""
+        return list(handler.model_names)
+
     @app.get("/model")
-    async def model() -> dict[str, Any]:
+    async def card(model: str = "") -> dict[str, Any]:
         """The model's card: its architecture, languages, data, licence and scores."""
-        return manifest.to_dict()
+        return handler.manifest(model).to_dict()
 
     @app.get("/labels")
-    async def labels() -> list[dict[str, str | None]]:
-        """Every label that the model can give, with its class and meaning."""
-        return manifest.inventory.describe()
+    async def labels(model: str = "") -> list[dict[str, str | None]]:
+        """Every label that the model can give, with its class, its meaning and an example."""
+        return handler.manifest(model).inventory.describe()
 
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:

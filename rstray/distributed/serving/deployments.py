@@ -25,7 +25,7 @@ from rstray.distributed.serving.job_queue import Jobs
 from rstray.distributed.serving.replica import Replica, Replicas
 from rstray.distributed.serving.service import JOB_SHARE, KEY_VARIABLE, Service, is_loopback
 from rstray.inference.manifest import Manifest
-from rstray.loading import load, locate
+from rstray.loading import load, locate, portable_name
 from rstray.streams import core_count
 
 _NAME = "rstray"
@@ -39,17 +39,22 @@ _QUIET = {"enable_access_log": False, "log_level": "WARNING"}
 @serve.ingress()
 class Ingress:
     def __init__(
-        self, service: Service, manifest: Manifest, replicas: Any, jobs: Any, private: bool
+        self,
+        service: Service,
+        manifests: dict[str, Manifest],
+        replicas: Any,
+        jobs: Any,
+        private: bool,
     ) -> None:
         if private:
             replica_on_loopback()
         self._admission = Admission(service, os.environ.get(KEY_VARIABLE, ""))
-        self._manifest, self._replicas, self._jobs = manifest, Replicas(replicas), jobs
+        self._manifests, self._replicas, self._jobs = manifests, Replicas(replicas), jobs
 
     def __serve_build_asgi_app__(self) -> Any:
         from rstray.distributed.serving.api import create_app
 
-        return create_app(self._admission, self._manifest, self._replicas, self._jobs)
+        return create_app(self._admission, self._manifests, self._replicas, self._jobs)
 
     async def metrics(self) -> list[Any]:
         return list(self._admission.registry.collect())
@@ -67,12 +72,13 @@ def build(args: Mapping[str, Any]) -> Any:
 
 
 def application(service: Service, *, embedded: bool) -> Any:
-    manifest = Manifest.read(locate(service.runtime.model))
+    manifests = {portable_name(name): Manifest.read(locate(name)) for name in service.models}
+    manifest = next(iter(manifests.values()))
     runtime = placement.for_workers(service.runtime, manifest, embedded=embedded)
     on_gpu, most = runtime.device == "cuda", placement.most_workers(runtime)
     if embedded and not on_gpu:  # where the job's workers have been declared beside the cores
         most -= service.job_workers
-    service = replace(service, runtime=runtime)
+    service = replace(service, runtime=runtime, also_model=list(manifests))
 
     def deployed(actor: type, *arguments: Any, **options: Any) -> Any:
         shared: dict[str, Any] = {
@@ -104,7 +110,7 @@ def application(service: Service, *, embedded: bool) -> Any:
     on_head = {"num_cpus": 0, "resources": {HEAD_RESOURCE: 0.001}}
     return deployed(
         Ingress,
-        manifest,
+        manifests,
         replicas,
         deployed(Jobs, ray_actor_options=on_head),
         num_replicas=service.ingress_replicas,
@@ -125,7 +131,8 @@ def run(service: Service, say: Callable[[str], None]) -> None:
     if service.chunk_tokenizer:
         token_counter(service.chunk_tokenizer)
     # In a replica, a bad model would fail slowly, three times over.
-    load(**vars(replace(service.runtime, device="cpu")))
+    for model in service.models:
+        load(**vars(replace(service.runtime, model=model, device="cpu")))
     threads, stop = service.runtime.threads or 1, threading.Event()
     most = max(service.max_replicas, service.min_replicas, core_count() // threads)
     logging.getLogger("ray.serve").disabled = True

@@ -18,7 +18,7 @@ from rstray.distributed.serving import schema
 from rstray.distributed.serving.admission import Admission
 from rstray.distributed.serving.replica import Replicas, call
 from rstray.distributed.serving.requests import MOST_DOCUMENTS, ParseRequest, ReadRequest, Result
-from rstray.distributed.serving.service import JOB_SHARE, Refusal
+from rstray.distributed.serving.service import JOB_SHARE, Refusal, model_name
 from rstray.document import Item
 from rstray.formats.catalogue import FORMATS, INPUT_FORMATS, Style
 from rstray.formats.reading import Reader
@@ -40,16 +40,19 @@ class Upload(NamedTuple):
 
 class Handler:
     def __init__(
-        self, admission: Admission, manifest: Manifest, models: Replicas, jobs: Any
+        self, admission: Admission, manifests: dict[str, Manifest], models: Replicas, jobs: Any
     ) -> None:
         self._admission, self._service = admission, admission.service
-        self._inventory, self._models, self._jobs = manifest.inventory, models, jobs
+        self._manifests, self._models, self._jobs = manifests, models, jobs
+        self.model_names = {model_name(model): model for model in manifests}
         self._downloads = asyncio.Semaphore(self._service.queue)  # objects that are in memory
 
     async def handle(self, body: Any, options: Any, *, tree: bool) -> Response:
         stored = self._stored(body) if isinstance(body, dict) and "input" in body else None
         request = self._request(options, stored.output if stored else None, tree=tree)
-        reader = Reader(format=options.format, encoding=options.encoding)
+        reader = Reader(
+            format=options.format, encoding=options.encoding, annotated=options.keep_trees
+        )
         if stored:
             return await self._from_s3(stored, reader, request, options.to)
         if isinstance(body, Upload):
@@ -65,9 +68,17 @@ class Handler:
         request = replace(request, items=items)
         return _respond(request, await self._process(request), many=isinstance(body, list))
 
+    def manifest(self, name: str) -> Manifest:
+        return self._manifests[self._model(name)]
+
+    def _model(self, name: str) -> str:
+        if name and name not in self.model_names:
+            raise UsageError(f"no model {name!r}: this server has {', '.join(self.model_names)}")
+        return self.model_names[name] if name else self._service.runtime.model
+
     def _request(self, options: Any, output: str | None, *, tree: bool) -> ParseRequest:
         views = Views(**{field.name: getattr(options, field.name) for field in fields(Views)})
-        views.check(self._inventory.relations)
+        views.check(self.manifest(options.model).inventory.relations)
         if views.chunk_tokenizer not in ("", self._service.chunk_tokenizer):
             raise Refusal(403, "the server was not given that tokenizer with --chunk-tokenizer")
         format = choose_format(output or "", options.to)
@@ -75,7 +86,13 @@ class Handler:
             raise UsageError(f"{[*views.added, format][0]} needs a tree: use /parse")
         writer = Writer(format=format, style=Style(views=tuple(views.added)))
         return ParseRequest(
-            items=(), tree=tree, any_language=options.any_language, views=views, writer=writer
+            items=(),
+            model=self._model(options.model),
+            tree=tree,
+            keep_trees=options.keep_trees,
+            any_language=options.any_language,
+            views=views,
+            writer=writer,
         )
 
     def _stored(self, body: dict[str, Any]) -> schema.Stored:
@@ -131,7 +148,7 @@ class Handler:
             raise Refusal(404, f"{stored.input}: no such object or prefix")
         if not stored.output:
             raise UsageError(f"{stored.input} is a prefix, so it needs an `output` prefix")
-        runtime = self._service.runtime
+        runtime = replace(self._service.runtime, model=request.model)
         job = Job(
             inputs=[stored.input],
             out=stored.output,

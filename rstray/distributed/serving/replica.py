@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import ray
@@ -27,18 +28,20 @@ class Replica:
     def __init__(self, service: Service, private: bool) -> None:
         if private:
             replica_on_loopback()
-        self._parser = load_on_worker(service.runtime)
+        self._parsers = {
+            model: load_on_worker(replace(service.runtime, model=model)) for model in service.models
+        }
         self._short, self._long = ThreadPoolExecutor(1), ThreadPoolExecutor(_LONG_THREADS)
         self._long_slots = asyncio.Semaphore(max(1, service.queue // 4))
         batched: Any = self._batched
-        batched.set_max_batch_size(_GPU_BATCH if self._parser.batched else _CPU_BATCH)
+        batched.set_max_batch_size(_GPU_BATCH if service.runtime.device == "cuda" else _CPU_BATCH)
 
     async def process(self, request: ParseRequest) -> Any:
         if request.size <= LONG and not request.output:
             return await self._batched(request)
         cancelled = threading.Event()
         try:
-            return await self._beside(lambda: process(self._parser, [request], cancelled)[0])
+            return await self._beside(lambda: process(self._parsers, [request], cancelled)[0])
         finally:  # Serve cancels this call if its caller has gone
             cancelled.set()
 
@@ -58,7 +61,7 @@ class Replica:
     # A batch is whatever came while the last one ran, so a lone request does not wait.
     @serve.batch(batch_wait_timeout_s=0)
     async def _batched(self, requests: list[ParseRequest]) -> list[list[Result] | RstrayError]:
-        return await asyncio.wrap_future(self._short.submit(process, self._parser, requests))
+        return await asyncio.wrap_future(self._short.submit(process, self._parsers, requests))
 
 
 class Replicas:

@@ -2,17 +2,17 @@
 
 import copy
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from rstray.core.errors import RstrayError
 from rstray.core.record import Failure
-from rstray.document import Item
+from rstray.document import Document, Item
 from rstray.formats.reading import Reader
 from rstray.formats.writing import Writer
 from rstray.inference.parser import Parser
-from rstray.inference.stages import Staged
+from rstray.inference.stages import Staged, unstaged
 from rstray.views import Views
 
 MOST_DOCUMENTS = 10_000
@@ -24,7 +24,9 @@ class ParseRequest:
     """One request's documents. Those that have EDUs keep them."""
 
     items: Sequence[Item]
+    model: str
     tree: bool
+    keep_trees: bool = False
     any_language: bool
     views: Views
     writer: Writer
@@ -37,30 +39,40 @@ class ParseRequest:
 
 
 def process(
-    parser: Parser, requests: Sequence[ParseRequest], cancelled: threading.Event | None = None
+    parsers: Mapping[str, Parser],
+    requests: Sequence[ParseRequest],
+    cancelled: threading.Event | None = None,
 ) -> list[list[Result] | RstrayError]:
     """On a GPU, the encoder takes the documents of all these requests at once."""
-    parser = parser.cancellable(cancelled) if cancelled else parser
-    lenient = copy.copy(parser)
-    lenient.languages = ()
-    own = [(lenient if request.any_language else parser, request) for request in requests]
-    staged: Iterable[Staged] = (item for request in requests for item in request.items)
-    if parser.batched and len(requests) > 1:
-        staged = parser.encode(each.tokenise(item) for each, one in own for item in one.items)
-    rest = iter(staged)
-    return [_answer(each, request, rest) for each, request in own]
+    answers = []
+    for model, run in groupby(requests, lambda request: request.model):
+        parser = parsers[model].cancellable(cancelled) if cancelled else parsers[model]
+        lenient = copy.copy(parser)
+        lenient.languages = ()
+        own = [(lenient if request.any_language else parser, request) for request in run]
+        staged: Iterable[Staged] = (item for _, request in own for item in request.items)
+        if parser.batched and len(own) > 1:
+            staged = parser.encode(each.tokenise(item) for each, one in own for item in one.items)
+        rest = iter(staged)
+        answers += [_answer(each, request, rest) for each, request in own]
+    return answers
 
 
 def _answer(
     parser: Parser, request: ParseRequest, staged: Iterator[Staged]
 ) -> list[Result] | RstrayError:
     """An error is returned and not raised, so that it touches no other request of a batch."""
+
+    def kept(item: Item) -> str:
+        if not (isinstance(item, Document) and item.edus):
+            return ""
+        return "tree" if request.keep_trees and item.nodes else "EDUs"
+
     items = []
-    for keep_edus, run in groupby(request.items, lambda item: bool(getattr(item, "edus", ()))):
-        results = parser.attempt(
-            [next(staged) for _ in run], tree=request.tree, keep_edus=keep_edus
-        )
-        items += list(map(request.views.apply, results))
+    for keep, run in groupby(request.items, kept):
+        own = [next(staged) for _ in run]
+        results = parser.attempt(own, tree=request.tree, keep_edus=bool(keep))
+        items += list(map(request.views.apply, map(unstaged, own) if keep == "tree" else results))
     try:
         if not request.output:
             return [i if isinstance(i, Failure) else request.writer.to_bytes(i) for i in items]
@@ -86,7 +98,8 @@ def read(request: ReadRequest) -> list[Item] | None:
     """None if there is more than one request may hold."""
     found: Iterable[Item] = map(request.reader.with_markup, request.items)
     if request.data is not None:
-        found = map(_raw, request.reader.read_data(request.data, request.name))
+        found = request.reader.read_data(request.data, request.name)
+        found = found if request.reader.annotated else map(_raw, found)
     items, characters = [], 0
     for item in found:
         items.append(item)

@@ -40,6 +40,8 @@ class _Options(BaseModel):
         None, alias="from", description="of a file that is sent or on S3, or the markup of `text`"
     )
     encoding: str = Field("", description="default: by a BOM, else UTF-8 or Windows-1252")
+    model: str = Field("", description="one of /models; by default, the first")
+    keep_trees: bool = Field(False, description="keep the EDUs and the tree that a file has")
     any_language: bool = Field(False, description="do not refuse a language that the model lacks")
 
 

@@ -32,6 +32,7 @@ class Service:
     runtime: Runtime = Runtime()
     allow: Sequence[str] = ()  # prefixes that requests may read and write
     allow_read: Sequence[str] = ()  # prefixes that they may only read
+    also_model: Sequence[str] = ()  # others that requests may choose
     host: str = setting("127.0.0.1", f"any other than loopback needs {KEY_VARIABLE}")
     port: int = setting(8000, "the port to listen on")
     min_replicas: int = setting(1, "model replicas when idle")
@@ -53,6 +54,10 @@ class Service:
             raise UsageError("max_replicas must be at least min_replicas")
         if self.port not in range(1, 65536) or self.idle_seconds < 0:
             raise UsageError("port must be from 1 to 65535, and idle_seconds not negative")
+        if isinstance(self.also_model, str):
+            raise UsageError("also_model takes a list")
+        if len(set(map(model_name, self.models))) < len(self.models):
+            raise UsageError("two models' folders have the same name: rename one")
         for prefixes in (self.allow, self.allow_read):
             if isinstance(prefixes, str) or not all(map(_is_plain, prefixes)):
                 raise UsageError(f"allow takes prefixes such as s3://bucket/prefix, not {prefixes}")
@@ -66,6 +71,10 @@ class Service:
             raise UsageError(f"unknown setting {min(unknown)!r}: use {sorted(inner | outer)}")
         runtime = Runtime(**{name: values[name] for name in inner & values.keys()})
         return cls(runtime=runtime, **{name: values[name] for name in outer & values.keys()})
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys([self.runtime.model, *self.also_model]))
 
     @property
     def max_body(self) -> int:
@@ -87,6 +96,11 @@ class Service:
             exempt = any(not _is_under(prefix, inner) for inner in writable)
             if _is_under(prefix, uri) or (_is_under(uri, prefix) and not exempt):
                 raise Refusal(403, f"{prefix} is read-only")
+
+
+def model_name(model: str) -> str:
+    """Callers know a folder by its last name, and so learn no path of the server's."""
+    return model.rstrip("/").rpartition("/")[2]
 
 
 def _is_under(uri: str, prefix: str) -> bool:

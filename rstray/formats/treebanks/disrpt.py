@@ -66,7 +66,7 @@ def _with_gum_tree(document: Document) -> Document:
         if arc
     }
     if not found:
-        return replace(document, edus=(), nodes=())
+        return document.bare(edus=())
     edus = edus_from_starts(document.text, [0, *list(found)[1:]])
     arcs = [
         rsd.Arc(
@@ -79,7 +79,7 @@ def _with_gum_tree(document: Document) -> Document:
         for arc, (start, end) in zip(found.values(), edus, strict=True)
     ]
     tree = rsd.assemble(arcs, document.id)
-    return replace(document, edus=edus, nodes=tree.nodes, nested=tree.nested)
+    return replace(document.bare(), edus=edus, nodes=tree.nodes, nested=tree.nested)
 
 
 def _notes(token: Token) -> list[str]:
