@@ -112,6 +112,12 @@ def test_pdf_columns_hyphens_running_heads_and_pages():
     assert [block.page for block in document.blocks] == [1, 2]
 
 
+def test_the_end_of_a_broken_word_is_not_taken_for_a_word():
+    lines = ["With one exception, all were exception-", "ally good at it, as the judges said."]
+    document = read_as("pdf", pdf([(72, 600 - 12 * n, line) for n, line in enumerate(lines)]))
+    assert document.text.strip() == " ".join(lines).replace("- ", "")
+
+
 def test_an_e_mail_s_message_and_what_it_quotes():
     mail = (
         "From: a@example.org\nSubject: =?utf-8?q?Caf=C3=A9?=\n"

@@ -1,7 +1,7 @@
 """A summary says nothing that its text does not."""
 
 import pytest
-from support import STORY, document
+from support import STORY, document, read_as
 
 from rstray import Document
 
@@ -69,3 +69,10 @@ def test_a_summary_never_states_what_the_text_denies():
     denial = document(["She denies it.", "He left."], (0, 1, 2, "SN", "attribution-negative"))
     assert denial.summary(3) == ""
     assert denial.summary(5) == denial.text
+
+
+def test_references_are_left_out_unless_they_are_the_subject(parser):
+    body, entry = "Ducks eat weeds, and swim in ponds all day long.", "Lee wrote on ducks."
+    paper = parser(read_as("markdown", f"# Ducks\n\n{body}\n\n## 7 References\n\n{entry}"))
+    assert paper.summary(100) == body
+    assert parser(read_as("markdown", f"# Notes\n\n{body}")).summary(100) == body

@@ -77,6 +77,16 @@ def test_a_click_explains_and_the_selection_outlives_each_view(page, show, parse
     assert lit(page, "selected")[0].startswith("The ferry left late")
 
 
+def test_a_label_stands_before_the_span_that_it_attaches(page, show):
+    inner = (1, 2, 3, "SN", "attribution-positive")
+    show(document(["We left.", "Ann said", "it rained."], (0, 1, 3, "NS", "causal-cause"), inner))
+    chips = page.locator("#text .chip")
+    for index, text in enumerate(["Ann said it rained.", "Ann said"]):
+        assert chips.nth(index).get_attribute("data-start") == str(len("We left. "))
+        chips.nth(index).click()
+        assert lit(page, "selected") == [text]
+
+
 def test_search_counts_and_review_goes_to_the_least_confident(page, show, parser):
     show(parsed := parser(PROSE))
     page.click("#find summary")

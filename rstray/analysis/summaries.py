@@ -1,6 +1,7 @@
 """Extractive summaries: the passages that hold most of what a person's summary would."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -8,12 +9,18 @@ from typing import NamedTuple
 from rstray.analysis import salience
 from rstray.analysis.lengths import count_words
 from rstray.analysis.passages import Passage, find_passages
-from rstray.core import tree
+from rstray.core import blocks, tree
 from rstray.core.record import Record, Span
 from rstray.markup import without_marks
 
 _LENGTH_POWER = 0.7  # a passage's gain is divided by this power of its length
 _PAIR_WEIGHT = 3.0
+_BACK_MATTER = re.compile(
+    r"[\W\d]*(references|bibliography|works cited|citations|sources|(foot|end)?notes|see also"
+    r"|further reading|external links|acknowledge?ments)\W*",
+    re.IGNORECASE,
+)
+_CAPTION_NUMBER = re.compile(r"(fig(ure)?|table)\.? ?\d+\.", re.IGNORECASE)
 
 
 class Summary(NamedTuple):
@@ -39,7 +46,8 @@ def summarise(record: Record, max_words: int) -> Summary:
         )
         return -gain / sizes[index] ** _LENGTH_POWER, index
 
-    queue = sorted(priority(index) for index in _eligible(passages) if sizes[index] <= max_words)
+    eligible = _eligible(passages, _back_matter(record))
+    queue = sorted(priority(index) for index in eligible if sizes[index] <= max_words)
     chosen, used = set[int](), 0
     while queue:
         _, index = heapq.heappop(queue)
@@ -77,9 +85,26 @@ def describe(record: Record, passages: Sequence[Passage]) -> list[salience.Sente
     return sentences
 
 
-def _eligible(passages: Sequence[Passage]) -> list[int]:
+def _back_matter(record: Record) -> list[range]:
+    """References and the like. Near the start, such a heading names the text's own subject."""
+    return [
+        range(start, end)
+        for start, end, heading in blocks.sections(record.flat_blocks)
+        if 4 * start > len(record.text)
+        and _BACK_MATTER.fullmatch(record.text, heading.start, heading.end)
+    ]
+
+
+def _eligible(passages: Sequence[Passage], left_out: Sequence[range]) -> list[int]:
     """Complete sentences and items; or any prose, in a text that mostly has no punctuation."""
-    prose = [index for index, passage in enumerate(passages) if passage.is_prose]
+    prose = [
+        index
+        for index, passage in enumerate(passages)
+        if passage.is_prose
+        and any(map(str.isalnum, passage.text))
+        and not _CAPTION_NUMBER.fullmatch(passage.text)
+        and not any(passage.block.start in part for part in left_out)
+    ]
     complete = [i for i in prose if passages[i].is_complete or passages[i].lead_in is not None]
     words, all_words = (sum(len(passages[i].text) for i in own) for own in (complete, prose))
     return complete if 4 * words >= all_words else prose

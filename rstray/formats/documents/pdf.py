@@ -40,7 +40,7 @@ def read(data: bytes) -> Document:
     body = sizes.most_common(1)[0][0]
     lines = [line for line in lines if not _is_note_mark(line, body)]
     paragraphs = _paragraphs(lines, body)
-    known = {word.text.lower().strip(".,;:()") for line in lines for word in line.words}
+    known = _whole_words(lines)
     texts = [_text(paragraph, known) for paragraph in paragraphs]
     for paragraph, text in zip(paragraphs, texts, strict=True):
         if paragraph.kind == "heading" and not _is_title(text):
@@ -158,6 +158,13 @@ def _text(paragraph: _Paragraph, known: set[str]) -> str:
     text = _LIGATURE.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     # A character outside the BMP comes as two halves.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "")
+
+
+def _whole_words(lines: list[Line]) -> set[str]:
+    """What follows a hyphen at the end of a line may be only the end of a word."""
+    words = ["", *(word.text.lower() for line in lines for word in line.words)]
+    whole = (word for before, word in pairwise(words) if not before.endswith((HYPHEN, "-")))
+    return {word.strip(".,;:()") for word in whole}
 
 
 def _rejoin(found: re.Match[str], known: set[str]) -> str:

@@ -1,4 +1,4 @@
-// The running text. Each clause carries the relation by which it, or the span that it heads, attaches.
+// The running text. Each relation's label stands before the span that it attaches.
 import { make } from "rstray/dom";
 import { hue, percent } from "rstray/labels";
 import { dependent, eduAt, isNucleus, sibling, treeOf } from "rstray/tree";
@@ -7,9 +7,10 @@ let built = new Map(); // each paragraph's element, under all that it shows, for
 let shownText;
 const elements = new Map(); // each EDU's, under its offset
 
+// The attached spans that start at each EDU, the widest first.
 function attachments(doc) {
-  const found = [];
-  for (const span of treeOf(doc).inner) found[dependent(span).head] = dependent(span);
+  const found = doc.edus.map(() => []);
+  for (const span of treeOf(doc).inner.map(dependent)) found[span.start].push(span);
   return found;
 }
 
@@ -21,8 +22,8 @@ export function draw(pane, doc, select) {
     (!index || kinds.has(edu.start) || /\n\s*\n/.test(doc.text.slice(doc.edus[index - 1].end, edu.start)) ? [index] : []));
   for (const [number, first] of firsts.entries()) {
     const edus = doc.edus.slice(first, firsts[number + 1]);
-    const nodes = edus.map((_, index) => attached[first + index]?.parent.node);
-    const state = edus.map((edu, index) => `${edu.start} ${edu.end} ${nodes[index]?.relation} ${nodes[index]?.confidence}`).join();
+    const nodes = edus.map((_, index) => attached[first + index].map((span) => span.parent.node));
+    const state = edus.map((edu, index) => `${edu.start} ${edu.end} ${nodes[index].map((node) => node.relation + node.confidence)}`).join();
     next.set(state, built.get(state) ?? paragraph(doc, edus, nodes, kinds.get(edus[0].start)));
   }
   for (const [state, element] of built) if (!next.has(state)) element.remove();
@@ -37,19 +38,18 @@ export function draw(pane, doc, select) {
   pane.onclick = ({ target }) => {
     if (!target.dataset.start || !getSelection().isCollapsed) return;
     const edu = eduAt(doc, +target.dataset.start);
-    select(target.matches(".chip") ? attached[edu] : treeOf(doc).leaves[edu], { scroll: false });
+    select(target.matches(".chip") ? attached[edu][target.dataset.rank] : treeOf(doc).leaves[edu], { scroll: false });
   };
 }
 
 function paragraph(doc, edus, nodes, kind) {
   const element = make("p", { class: kind, dir: "auto" });
   element.edus = edus.map(({ start, end }, index) => {
-    const node = nodes[index];
     const edu = make("span", { class: "edu", "data-start": start }, doc.text.slice(start, end));
-    if (node) {
+    for (const [rank, node] of nodes[index].entries()) {
       const look = node.confidence != null && node.confidence < 0.5 ? "chip unsure" : "chip";
       const label = node.relation + percent(node);
-      element.append(make("span", { class: look, style: `--hue: ${hue(node.relation)}`, "data-start": start, "data-label": label }));
+      element.append(make("span", { class: look, style: `--hue: ${hue(node.relation)}`, "data-start": start, "data-rank": rank, "data-label": label }));
     }
     element.append(edu, " ");
     return [start, edu];
