@@ -9,6 +9,7 @@ import numpy as np
 
 from rstray.core import blocks
 from rstray.document import Document
+from rstray.inference.algebra import product
 from rstray.inference.backend import Array
 from rstray.inference.structure import TRAILER
 from rstray.inference.tokens import Joint, Tokens, edu_token_ranges
@@ -70,7 +71,8 @@ def find_starts(
     """Without a `head`, punctuation decides."""
     edus = document.edus
     if head and len(edus) > 1:
-        opens = (features(document, tokens, vectors) @ np.array(head, np.float32) > 0).tolist()
+        scores = product(features(document, tokens, vectors), np.array(head, np.float32))
+        opens = (scores > 0).tolist()
     else:
         opens = document.sentence_openings()[1:]
     known = settled(document)

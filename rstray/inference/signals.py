@@ -20,6 +20,7 @@ from safetensors.numpy import save
 from rstray.core import tree
 from rstray.core.signals import Range, Signal
 from rstray.document import Document
+from rstray.inference.algebra import product
 from rstray.inference.backend import Array
 from rstray.inference.tokens import Joint, Tokens
 
@@ -79,17 +80,18 @@ class SignalHead:
     def with_states(self, words: Words) -> Words:
         at = np.minimum(self.vocabulary.searchsorted(words.ids), len(self.vocabulary) - 1)
         rows = (at + 1) * (self.vocabulary[at] == words.ids)
-        return words._replace(states=words.states @ self.weights["in"] + self.weights["word"][rows])
+        states = product(words.states, self.weights["in"]) + self.weights["word"][rows]
+        return words._replace(states=states)
 
     def word_scores(self, states: Any) -> Any:
-        return states.clip(min=0) @ self.weights["word out"] + self.weights["word bias"]
+        return product(states.clip(min=0), self.weights["word out"]) + self.weights["word bias"]
 
     def pair_scores(self, states: Any, pairs: Pairs) -> Any:
         own = self.weights
         hidden = states[pairs.words] + own["role"][pairs.roles]
         hidden[pairs.words < 0] = own["role"][0]
         hidden = hidden + (own["label"][pairs.labels] + own["size"][pairs.sizes])[pairs.nodes]
-        return hidden.clip(min=0) @ own["pair out"] + own["pair bias"]
+        return product(hidden.clip(min=0), own["pair out"]) + own["pair bias"]
 
     def pairs(self, document: Document, words: Words) -> Iterator[tuple[int, Pairs]]:
         """For some nodes at a time, after the index of the first."""
