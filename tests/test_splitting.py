@@ -23,14 +23,19 @@ from rstray.formats.sources import Source, all_sources
 from rstray.inference.manifest import Manifest
 from rstray.inference.runtime import Runtime
 from rstray.loading import locate
+from rstray.storage.hashing import id_hashes
 
 
 def through_shards(path, size):
     """The shards of a file, and the parts that their readers give."""
     reading = inputs.Inputs(Reader())
     shards = inputs.make_shards(all_sources([str(path)]), 0, size, "")
-    rows = [table.to_pylist()[0] for s in shards for table in reading.survey(None, s.as_row())]
-    planned = inputs.surveyed(rows).shards
+
+    def run(own):
+        return [table.to_pylist()[0] for s in own for table in reading.survey(None, s.as_row())]
+
+    planned, _, _, ids = inputs.surveyed(inputs.survey_rows(shards, run))
+    assert ids == id_hashes(item.id for item in Reader().read(all_sources([str(path)])))
     names = [f"part-{s.number:05}-{n:05}" for s in planned for n in range(len(s.part_rows))]
     read = partial(reading.read, True)
     return planned, [parts.unpack(part) for s in planned for part in read(s.as_row(wanted=names))]

@@ -169,10 +169,12 @@ def _survey(
             return table.carried(item)
         return set_aside(item.extra, added) if isinstance(item, Document) else {}
 
-    rows: Iterable[datasets.Row] = ()
-    if tables := [shard.as_row() for shard in shards if not shard.simple]:
+    def survey_tables(tables: list[inputs.Shard]) -> Iterable[datasets.Row]:
         step = partial(reading.survey, carried if typed else None)
-        rows = datasets.results(datasets.on_tasks(datasets.from_rows(tables), step))
+        dataset = datasets.from_rows([shard.as_row() for shard in tables])
+        return datasets.results(datasets.on_tasks(dataset, step))
+
+    rows = inputs.survey_rows([shard for shard in shards if not shard.simple], survey_tables)
     survey = inputs.surveyed(rows, simple := [shard for shard in shards if shard.simple])
     # A folder's first plan has settled the types of what is added, and files' ids are strings.
     own = ({} if is_planned else added) | ({"id": ""} if table and simple else {})

@@ -111,12 +111,14 @@ class Inputs:
         """
         shard, unread = Shard.from_json(json.loads(row["shard"])), dict[str, Failure]()
         check_visible(shard.sources[0].file.location)
+        prefix, by_line = f"{shard.sources[0].id}:", False
         while True:
             known, counts, ids, types = len(unread), [], [], parquet.Types()
             for items in cut_into_parts(self._items(shard), shard.part_size):
                 counts.append(len(items))
                 unread |= {i.source: i for i in items if isinstance(i, Failure) and i.transient}
                 ids.append(id_hashes(item.id for item in items))
+                by_line = by_line or any(item.id.startswith(prefix) for item in items)
                 if carried:
                     types = parquet.merge_types(types, parquet.column_types([*map(carried, items)]))
             if len(unread) == known:
@@ -124,6 +126,7 @@ class Inputs:
             shard = without_files(shard, unread)
         found = shard._replace(part_rows=tuple(counts)).as_row(
             ids=b"".join(ids),
+            by_line=by_line,
             lines=sum(map(_lines, shard.sources)),
             types=pa.schema(types).serialize().to_pybytes(),
             unread=json.dumps([vars(failure) for failure in unread.values()]),
@@ -147,6 +150,20 @@ class Inputs:
 
     def _items(self, shard: Shard) -> Iterator[Item]:
         return filter(self.keep, self.reader.read(shard.sources))
+
+
+def survey_rows(shards: list[Shard], run: Callable[[list[Shard]], Iterable[Row]]) -> list[Row]:
+    """`run` surveys shards. A range of bytes whose rows are named after their lines is surveyed
+    again, once the lines before it have been counted."""
+    rows = {int(row["name"]): row for row in (run(shards) if shards else ())}
+    again = [
+        shard
+        for shard in surveyed(rows.values()).shards
+        if rows[shard.number]["by_line"] and _counts_lines(source := shard.sources[0])
+        if source.extent and source.extent.start
+    ]
+    rows |= {int(row["name"]): row for row in (run(again) if again else ())}
+    return list(rows.values())
 
 
 def surveyed(rows: Iterable[Row], simple: Sequence[Shard] = ()) -> Survey:
