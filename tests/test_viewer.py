@@ -71,7 +71,8 @@ def test_a_click_explains_and_the_selection_outlives_each_view(page, show, parse
     page.click("#show-diagram")
     assert page.locator(".diagram .selected").is_visible()
     page.click("#show-digest")
-    assert "because the fog" in page.inner_text("[aria-current]")
+    page.locator("[aria-current]").wait_for()
+    assert "because the fog" in page.text_content("[aria-current]")
     page.click("#show-text")
     page.press("#text", "ArrowUp")
     assert lit(page, "selected")[0].startswith("The ferry left late")
@@ -163,5 +164,5 @@ def test_text_stays_text(page, show):
         page.click(f"#show-{view}")
         assert page.locator("img, i").count() == 0
     assert page.title() == "</title><img>"
-    assert page.locator(".edu").first.inner_text() == MARKUP[0]
+    assert page.locator(".edu").first.text_content() == MARKUP[0]
     assert read_as("rs4", saved(page, "rs4")).edu_texts[0] == MARKUP[0]
