@@ -16,6 +16,11 @@ torch = pytest.importorskip("torch")
 pytestmark = pytest.mark.ray
 
 
+def train_segmenter(corpora, epochs):
+    options = ["--encoder", "bilstm", "--epochs", epochs, "--torch-only"]
+    return ["train", "segmenter", *corpora, *options]
+
+
 def checkpoint(out):
     return torch.load(io.BytesIO(storage.read(f"{out}/checkpoint.pt")))
 
@@ -50,16 +55,7 @@ class TestOnOneCluster:
         return run
 
     def test_zero_2_with_an_output_for_each_corpus_and_accumulation(self, both_ways, two_corpora):
-        command = [
-            "train",
-            "segmenter",
-            *two_corpora,
-            "--encoder",
-            "bilstm",
-            "--epochs",
-            3,
-            "--torch-only",
-        ]
+        command = train_segmenter(two_corpora, epochs=3)
         both_ways([*command, "--batch-size", 3], "--zero", 2)
 
     def test_zero_3_where_a_document_uses_no_tree_heads(self, both_ways, small, treebank):
@@ -109,16 +105,7 @@ class TestOnOneCluster:
 
 
 def test_a_killed_worker_then_a_killed_driver_resume_on_any_engine(cli, two_corpora, tmp_path):
-    command = [
-        "train",
-        "segmenter",
-        *two_corpora,
-        "--encoder",
-        "bilstm",
-        "--epochs",
-        20,
-        "--torch-only",
-    ]
+    command = train_segmenter(two_corpora, epochs=20)
     command += ["--batch-size", 2, "--encoder-lr", 1e-4, "--head-lr", 1e-4, "--save-every", 0, "-o"]
     out = tmp_path / "run"
 

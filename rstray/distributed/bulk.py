@@ -169,7 +169,7 @@ def _survey(
             return table.carried(item)
         return set_aside(item.extra, added) if isinstance(item, Document) else {}
 
-    def survey_tables(tables: list[inputs.Shard]) -> Iterable[datasets.Row]:
+    def survey_tables(tables: list[Shard]) -> Iterable[datasets.Row]:
         step = partial(reading.survey, carried if typed else None)
         dataset = datasets.from_rows([shard.as_row() for shard in tables])
         return datasets.results(datasets.on_tasks(dataset, step))

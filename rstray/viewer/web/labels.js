@@ -19,11 +19,12 @@ export const about = (relation) => known.get(relation);
 export const hue = (relation) => hues.get(known.get(relation).class);
 export const percent = (node) => (node.confidence == null ? "" : ` ${Math.round(100 * node.confidence)}%`);
 
-export function chip(node, more = {}) {
-  const style = `--hue: ${hue(node.relation)}`;
-  const kind = node.confidence != null && node.confidence < 0.5 ? "chip unsure" : "chip";
-  return make("span", { class: kind, style, ...more }, node.relation + percent(node));
+export function chipLook(node) {
+  const unsure = node.confidence != null && node.confidence < 0.5;
+  return { class: unsure ? "chip unsure" : "chip", style: `--hue: ${hue(node.relation)}` };
 }
+
+export const chip = (node, more = {}) => make("span", { ...chipLook(node), ...more }, node.relation + percent(node));
 
 // An example marks its satellite with asterisks, and parts two nuclei with a bar.
 export function explanation(relation) {

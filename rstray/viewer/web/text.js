@@ -1,6 +1,6 @@
 // The running text. Each relation's label stands before the span that it attaches.
 import { make } from "rstray/dom";
-import { hue, percent } from "rstray/labels";
+import { chipLook, percent } from "rstray/labels";
 import { dependent, eduAt, isNucleus, sibling, treeOf } from "rstray/tree";
 
 let built = new Map(); // each paragraph's element, under all that it shows, for the next drawing
@@ -47,9 +47,8 @@ function paragraph(doc, edus, nodes, kind) {
   element.edus = edus.map(({ start, end }, index) => {
     const edu = make("span", { class: "edu", "data-start": start }, doc.text.slice(start, end));
     for (const [rank, node] of nodes[index].entries()) {
-      const look = node.confidence != null && node.confidence < 0.5 ? "chip unsure" : "chip";
       const label = node.relation + percent(node);
-      element.append(make("span", { class: look, style: `--hue: ${hue(node.relation)}`, "data-start": start, "data-rank": rank, "data-label": label }));
+      element.append(make("span", { ...chipLook(node), "data-start": start, "data-rank": rank, "data-label": label }));
     }
     element.append(edu, " ");
     return [start, edu];
