@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,15 +15,17 @@ from rstray import storage
 from rstray.core.errors import ModelError
 from rstray.inference import int8
 from rstray.inference.backend import Backend, OnnxBackend
-from rstray.inference.manifest import MANIFEST, SIGNALS, TOKENIZER, Manifest
+from rstray.inference.manifest import MANIFEST, SIGNALS, Manifest
 from rstray.inference.parser import Parser
+from rstray.inference.routing import AUTO, Router, joint_manifest
 from rstray.inference.runtime import Runtime
 from rstray.inference.signals import SignalHead
 from rstray.inference.tokens import Splitter
 from rstray.streams import core_count
 
 BUNDLED = Path(__file__).parent / "inference" / "bundled"
-_BUNDLED_NAMES = ("fast", "accurate")
+_BUNDLED_NAMES = ("fast", "accurate", "multilingual")
+_ROUTED = ("fast", "multilingual")
 _TRAIN_EXTRA = {"torch", "transformers", "peft", "onnx", "onnxscript"}
 _TRAIN_EXTRA |= {"deepspeed", "tensorboardX"}
 
@@ -35,12 +38,13 @@ def load(
     any_language: bool = False,
     corpus: str = Runtime.corpus,
 ) -> Parser:
-    """Load `fast`, `accurate`, a folder, an `s3://` URI or a Hugging Face hub name.
+    """Load `fast`, `accurate`, `multilingual`, a folder, an `s3://` URI or a hub name.
 
+    `auto` gives English to `fast` and other languages to `multilingual`.
     On the CPU, a model runs in int8 without torch. With `device="auto"`, one that is not exported,
     such as `accurate`, takes a GPU if torch has one. `threads` defaults to all cores.
     `any_language` parses text that is plainly in a language that the model does not know.
-    `corpus` picks one of the corpora that a segmenter has learnt from.
+    `corpus` picks one of the corpora that the model has learnt from, with its EDUs and relations.
     """
     runtime = Runtime(
         model=portable_name(model),
@@ -49,6 +53,8 @@ def load(
         any_language=any_language,
         corpus=corpus,
     )
+    if model == AUTO:
+        return _router(runtime)
     folder = locate(model)
     manifest = Manifest.read(folder)
     if device == "auto":
@@ -61,7 +67,7 @@ def load(
             backend = _torch_backend(folder, manifest, device, threads)
     return Parser(
         manifest,
-        Splitter.read(folder / TOKENIZER, manifest.architecture.window),
+        Splitter.read(folder / manifest.tokenizer, manifest.architecture.window),
         backend,
         threads=(threads or core_count()) if in_int8 else 1,
         batched=device != "cpu",
@@ -70,6 +76,20 @@ def load(
         signal_head=SignalHead.read(folder / SIGNALS) if SIGNALS in manifest.checksums else None,
         reload=partial(_reload, runtime, manifest.fingerprint),
     )
+
+
+def read_manifest(model: str | os.PathLike[str]) -> Manifest:
+    if model == AUTO:
+        return joint_manifest(*map(read_manifest, _ROUTED))
+    return Manifest.read(locate(model))
+
+
+def _router(runtime: Runtime) -> Router:
+    (manifest := read_manifest(AUTO)).check_corpus(runtime.corpus)
+    english, other = (
+        partial(load, **vars(replace(runtime, model=name, any_language=True))) for name in _ROUTED
+    )
+    return Router(manifest, english(), other, partial(_reload, runtime, manifest.fingerprint))
 
 
 @lru_cache(maxsize=4)
@@ -84,7 +104,7 @@ def _reload(runtime: Runtime, fingerprint: str) -> Parser:
 def portable_name(model: str | os.PathLike[str]) -> str:
     """The model's name for a process that has another working folder."""
     name = os.fspath(model)
-    if model in _BUNDLED_NAMES or not os.path.exists(path := os.path.expanduser(name)):
+    if model in (*_BUNDLED_NAMES, AUTO) or not os.path.exists(path := os.path.expanduser(name)):
         return name
     return os.path.abspath(path)
 
@@ -127,6 +147,8 @@ def locate(model: str | os.PathLike[str]) -> Path:
     """The local folder of a model, which is downloaded if need be."""
     if isinstance(model, str) and model in _BUNDLED_NAMES:
         return BUNDLED / model
+    if model == AUTO:
+        raise ModelError(f"auto is two models, and one is needed here: use {' or '.join(_ROUTED)}")
     name = os.fspath(model)
     if storage.is_s3(name):
         run = storage.join(name, "model")
@@ -136,7 +158,8 @@ def locate(model: str | os.PathLike[str]) -> Path:
         return path / "model" if (path / "model" / MANIFEST).exists() else path  # a training run
     if not re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) or path.parent.exists():
         raise ModelError(
-            f"no model {name!r}: give fast, accurate, a folder, s3://... or a hub name"
+            f"no model {name!r}: give {', '.join(_BUNDLED_NAMES)}, auto, a folder, s3://... "
+            "or a hub name"
         )
     import huggingface_hub
 

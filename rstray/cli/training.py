@@ -36,8 +36,8 @@ def register(commands: Any) -> None:
     _command(kinds, "nep", pretrain_nep, recipes.NepRecipe(), (*_NOT_PRETRAINING, "encoding"))
     _command(kinds, "dmp", pretrain_dmp, recipes.DmpRecipe(), _NOT_PRETRAINING)
 
-    student = recipes.DistillationRecipe()
-    parser = _command(commands, "distill", distill, student, ["no_paragraphs", "replace_labels"])
+    student, omit = recipes.DistillationRecipe(), ("no_paragraphs", "replace_labels", "by_corpus")
+    parser = _command(commands, "distill", distill, student, omit)
     parser.add_argument("--text", nargs="+", required=True, metavar="INPUT", help="raw text")
 
     parser = options.command(commands, "export", export)
@@ -89,6 +89,8 @@ def train_segmenter(arguments: Namespace) -> Any:
         defaults = replace(presets.bilstm_segmenter(), rst_dt=defaults.rst_dt)
     elif words := options.given(arguments, recipes.WordModel()):
         raise UsageError(f"--{min(words)} needs --encoder bilstm")
+    elif arguments.start:
+        defaults = replace(defaults, optimisation=presets.GENTLE_SEGMENTER)
     recipe = _recipe(defaults, arguments)
     from rstray.operations import training
 

@@ -26,8 +26,9 @@ from rstray.formats.bulk_folder import MANIFEST, files_of_run
 from rstray.formats.sources import Listing, Source, find_sources
 from rstray.formats.tables import parquet
 from rstray.inference.manifest import Manifest
+from rstray.inference.routing import added_columns
 from rstray.inference.runtime import Runtime
-from rstray.loading import locate
+from rstray.loading import read_manifest
 from rstray.tables import Table
 
 _GPU_PART = 512 << 10  # characters, whose vectors take 70 MB between two stages
@@ -77,7 +78,8 @@ def run(
     manifest = check(job)
     job = replace(job, segment_only=job.segment_only or not manifest.parses)
     reading = Inputs(replace(job.reader, annotated=job.keep_edus), keep)
-    table = Table(job.rows, job.views, {*manifest.inventory.relations}) if job.rows else None
+    relations = manifest.inventory_of(job.runtime.corpus).relations
+    table = Table(job.rows, job.views, {*relations}) if job.rows else None
     if table:
         work = Tabulating(table=table, keep_edus=job.keep_edus)
     work = work or Parsing(tree=not job.segment_only, keep_edus=job.keep_edus, views=job.views)
@@ -118,9 +120,8 @@ def check(job: Job) -> Manifest:
     if os.path.isfile(job.out):
         raise UsageError(f"{job.out} is a file, and the output is a folder")
     storage.check_reachable(job.out)
-    manifest = Manifest.read(locate(job.runtime.model))
-    job.views.check(manifest.inventory.relations)
-    manifest.check_corpus(job.runtime.corpus)
+    manifest = read_manifest(job.runtime.model)
+    job.views.check(manifest.inventory_of(job.runtime.corpus).relations)
     return manifest
 
 
@@ -162,11 +163,12 @@ def _survey(
     is_planned: bool,
 ) -> Survey:
     """Read the tables once, to fix their parts and one set of column types for all of them."""
-    added, typed = work.added(), job.to != "jsonl"
+    noted = added_columns(job.runtime)
+    added, typed = noted | work.added(), job.to != "jsonl"
 
     def carried(item: Item) -> dict[str, Any]:
         if table:
-            return table.carried(item)
+            return set_aside(table.carried(item), noted)
         return set_aside(item.extra, added) if isinstance(item, Document) else {}
 
     def survey_tables(tables: list[Shard]) -> Iterable[datasets.Row]:

@@ -62,8 +62,9 @@ def load_on_worker(runtime: Runtime) -> Parser:
 
 def characters_a_second(runtime: Runtime, manifest: Manifest) -> float:
     """A rough speed of one worker on the CPU, from the size of its model."""
-    size = (locate(runtime.model) / WEIGHTS).stat().st_size
-    weights = size if manifest.exported else size / 2
     if manifest.architecture.lora_rank:
         weights = _ADAPTER_BASE_WEIGHTS
+    else:
+        size = (locate(runtime.model) / WEIGHTS).stat().st_size
+        weights = size if manifest.exported else size / 2
     return runtime.threads * _WEIGHT_PASSES / max(weights, _LEAST_WEIGHTS)

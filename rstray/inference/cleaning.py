@@ -29,8 +29,8 @@ _NON_SPACE = re.compile(r"\S")
 _HAN = "\u3000-\u30ff\u4e00-\u9fff\uff00-\uffef"
 # Spaces that only pre-tokenised text has, as treebanks often are.
 _LOOSE = re.compile(
-    rf" (?:(?=[,.;:!?)\]%](?:\s|$))|(?=(?:n't|'(?:s|re|ve|ll|d|m))(?:\s|$))"
-    rf"|(?<=[(\[] )|(?<=[{_HAN}] )(?=[{_HAN}]))"
+    rf" (?:(?=[,.;:!?)\]%»،؛؟](?:\s|$))|(?=(?:n't|'(?:s|re|ve|ll|d|m))(?:\s|$))"
+    rf"|(?<=[(\[{_HAN}] )|(?<=(?<!\S)« )|(?=[{_HAN}]))"
 )
 _LOOSE_QUOTES = re.compile(r'(?<!\S)"( )[^"\n]*[^"\s]( )"(?!\S)')
 _STRAIGHT = dict(zip("“”„‟‘’‚‛", "\"\"\"\"''''", strict=True))
@@ -47,6 +47,7 @@ class Kind:
     UPPER = 16
     STOP = 32
     PAUSE = 64
+    UNSPACED = 128  # of a script that puts no spaces between words, or after stops
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ def _describe(code: int) -> tuple[int, int]:
         return ord(" "), Kind.SPACE
     if category == "Cs":
         return 0xFFFD, 0
-    unspaced = unicodedata.name(char, "").startswith(_UNSPACED_SCRIPTS)
+    unspaced = unicodedata.name(char, "").startswith(_UNSPACED_SCRIPTS) or char in "。！？"
     bound = category.startswith("M") or char in "\u200c\u200d"
     return ord(_STRAIGHT.get(char, char)), (
         Kind.HIDDEN * bool(_INVISIBLE.match(char))
@@ -140,5 +141,6 @@ def _describe(code: int) -> tuple[int, int]:
         | Kind.BOUND * bound
         | Kind.UPPER * char.isupper()
         | Kind.STOP * (char in ".!?…。！？؟")
-        | Kind.PAUSE * (char in ",;:—，；：")
+        | Kind.PAUSE * (char in ",;:—，；：،؛")
+        | Kind.UNSPACED * unspaced
     )

@@ -30,6 +30,7 @@ def decode(
     scorers: Mapping[str, Scorer],
     manifest: Manifest,
     constraints: Constraints = NO_CONSTRAINTS,
+    corpus: str = "",
 ) -> tuple[Node, ...]:
     samples = manifest.decoding.samples if edu_count > 2 else 1  # two EDUs have only one tree
     trees = [
@@ -42,15 +43,18 @@ def decode(
     brackets = sorted(votes, key=lambda b: (b[2] - b[0], b))  # children first, and spans together
     table = np.array(brackets, np.int64)
     shares = np.array([votes[bracket] / len(trees) for bracket in brackets], np.float32)
-    chances = _score(scorers["label"], table)
+    chances, inventory = _score(scorers["label"], table), manifest.inventory_of(corpus)
+    if manifest.inventories:  # the head's softmax is over them all
+        chances = chances[:, manifest.label_rows(corpus)] + 1e-30
+        chances /= chances.sum(1, keepdims=True)
     if constraints.satellites or constraints.labels:
-        chances = _constrained(chances, table, manifest.inventory.labels, constraints)
+        chances = _constrained(chances, table, inventory.labels, constraints)
     # The chance that a span is in the tree with a label, however it is split.
     new_span = changes(table[:, 0]) | changes(table[:, 2])
     chances = np.add.reduceat(chances * shares[:, None], np.flatnonzero(new_span))
     span_of = (np.cumsum(new_span) - 1).tolist()
     labels, gains = chances.argmax(1).tolist(), chances.max(1).astype(float)
-    confidences = calibrate(gains, *manifest.inventory.calibration).round(3).tolist()
+    confidences = calibrate(gains, *inventory.calibration).round(3).tolist()
 
     best = {(edu, edu + 1): (0.0, 0, 0) for edu in range(edu_count)}  # total, split, span's row
     for (start, split, end), row, gain in zip(
@@ -64,7 +68,7 @@ def decode(
         start, end = pending.pop()
         if end - start > 1:
             _, split, row = best[start, end]
-            nuclearity, relation = manifest.inventory.labels[labels[row]]
+            nuclearity, relation = inventory.labels[labels[row]]
             nodes.append(Node(start, split, end, nuclearity, relation, confidences[row]))
             pending += [(split, end), (start, split)]
     return tuple(nodes)

@@ -20,7 +20,7 @@ from rstray import storage
 from rstray.core.errors import ModelError
 from rstray.inference import base
 from rstray.inference.backend import Array
-from rstray.inference.manifest import PLAN, TOKENIZER, WEIGHTS, Manifest
+from rstray.inference.manifest import PLAN, WEIGHTS, Manifest
 
 # On x86 without VNNI, two products of an 8-bit input and a weight are added in 16 bits.
 # Weights within 64 cannot overflow that: 2 * 255 * 64 < 2**15.
@@ -94,7 +94,7 @@ def _build(folder: Path, manifest: Manifest, out: Path) -> None:
         for key, tensor in tensors():
             file.seek(start + places[key]["data_offsets"][0])
             file.write(tensor.tobytes())
-    for name in (TOKENIZER, *(f"{graph}.onnx" for graph in manifest.graphs)):
+    for name in (manifest.tokenizer, *(f"{graph}.onnx" for graph in manifest.graphs)):
         shutil.copyfile(folder / name, out / name)
     replace(manifest, base=None).write(out)
 

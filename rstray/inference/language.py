@@ -1,4 +1,4 @@
-"""Telling when a text is plainly in a language that the model does not know."""
+"""Telling a text's language, and when it is plainly one that the model does not know."""
 
 import re
 from collections import Counter
@@ -9,15 +9,18 @@ from typing import Any
 # Rare in other languages. They clear most English at once, without loading the identifier.
 _ENGLISH = re.compile(r"\b(?:the|and|that|with|this|you|have|from|which|they|were|would)\b", re.I)
 _NOT_PROSE = re.compile(r"\S*[/@_=<>{}\\|\d]\S*")
+_ADDRESS = re.compile(r"(?:https?://|www\.)[!-~]+")
 _PIECE, _PIECES, _LEAST_BYTES = 400, 8, 80
+_ENGLISH_WITHIN = 60  # characters; text with one of those words so often is English
+# A few words could be in many languages, so the widely written ones count for more.
+_PRIORS = {"en": 80} | dict.fromkeys(("de", "es", "fa", "fr", "it", "nl", "pt", "ru", "zh"), 30)
 
 
 def foreign_language(text: str, known: Sequence[str]) -> str | None:
     """The code of the text's language, if every part of it is surely not in a known one."""
     if not known:
         return None
-    count = min(_PIECES, len(text) // _PIECE + 1)
-    pieces = [text[len(text) * index // count :][:_PIECE] for index in range(count)]
+    pieces = _pieces(text)
     if "en" in known and any(len(_ENGLISH.findall(p)) > len(p) / 300 for p in pieces):
         return None
     votes: Counter[str] = Counter()
@@ -34,13 +37,26 @@ def foreign_language(text: str, known: Sequence[str]) -> str | None:
             votes[ranking[0][0]] += ranking[0][1]
     del votes["zxx"]  # the identifier's code for what is no language
     for language, weight in votes.most_common(1):
-        if weight > 0.4 * count:
+        if weight > 0.4 * len(pieces):
             return language
     return None
 
 
 def main_language(text: str) -> str:
-    return str(_identifier().classify(text[: _PIECE * _PIECES])[0])
+    """The code of the likeliest language. Text with no words counts as English."""
+    sample = " ".join(_pieces(text))
+    if len(_ENGLISH.findall(sample)) > max(1, len(sample) / _ENGLISH_WITHIN):
+        return "en"
+    chances = dict(_identifier().rank(_ADDRESS.sub(" ", sample)))
+    chances.pop("zxx", None)
+    return str(max(chances, key=lambda code: chances[code] * _PRIORS.get(code, 1)))
+
+
+def _pieces(text: str) -> list[str]:
+    """Samples from all over the text."""
+    count = min(_PIECES, len(text) // _PIECE + 1)
+    starts = (len(text) * index // count for index in range(count))
+    return [text[start : start + _PIECE] for start in starts]
 
 
 @cache

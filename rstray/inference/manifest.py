@@ -11,9 +11,10 @@ from rstray.core.inventory import Calibration, Inventory, Label
 from rstray.settings import check_choices, setting
 from rstray.storage.hashing import checksum
 
-FORMAT_VERSION = 3  # each has only added fields
+FORMAT_VERSION = 4  # each has only added fields
 MANIFEST = "model.json"
 TOKENIZER = "tokenizer.json"
+PACKED_TOKENIZER = f"{TOKENIZER}.gz"  # in its place, if it is large
 WEIGHTS = "weights.safetensors"
 SIGNALS = "signals.safetensors"  # if the treebank had any
 PLAN = "int8-plan.safetensors"  # in a trained folder that has graphs
@@ -23,7 +24,7 @@ DECODERS = {
     "top-down": ("split", "label"),
     "both": ("move", "split", "label"),
 }
-_ADDED_IN_2 = ("encoding", "linear_heads", "decoder")
+_ADDED_LATER = ("encoding", "linear_heads", "decoder", "encoder_layers")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,9 @@ class Architecture:
 
     encoder: str = setting(
         "sentence-transformers/all-MiniLM-L6-v2", "a Hugging Face encoder: hub name or folder"
+    )
+    encoder_layers: int = setting(
+        0, "use only this many of its layers, from the bottom; 0 uses all"
     )
     window: int = setting(256, "tokens that the encoder reads at once")
     width: int = setting(256, "size of token and EDU vectors")
@@ -86,8 +90,10 @@ class Manifest:
     inventory: Inventory = Inventory()
     decoding: Decoding = Decoding()
     languages: tuple[str, ...] = ()
-    # A segmenter has one output for each of these corpora, given with its language.
+    # The model has a boundary output for each of these corpora, given with its language.
     corpora: dict[str, str] = field(default_factory=dict)
+    # Of those corpora that have other relations than `inventory`, which is the default.
+    inventories: dict[str, Inventory] = field(default_factory=dict)
     sentence_head: tuple[float, ...] = ()  # its weights, if the treebank had sentences
     paragraphs: bool = True  # whether it has learnt from text that has any
     training_data: str = ""
@@ -104,6 +110,15 @@ class Manifest:
     def exported(self) -> bool:
         """Whether its weights are in int8 already, and need no base."""
         return self.has_graphs and PLAN not in self.checksums
+
+    @property
+    def tokenizer(self) -> str:
+        return PACKED_TOKENIZER if PACKED_TOKENIZER in self.checksums else TOKENIZER
+
+    @property
+    def all_labels(self) -> list[Label]:
+        """The label head's outputs: each inventory's labels in turn."""
+        return [x for each in (self.inventory, *self.inventories.values()) for x in each.labels]
 
     @property
     def scorers(self) -> tuple[str, ...]:
@@ -126,6 +141,7 @@ class Manifest:
         parts = [_marks(self.architecture), decoding, self.inventory.labels, self.checksums]
         later: list[Any] = [asdict(self.base)] if self.base else []
         later += [self.sentence_head] if self.sentence_head else []
+        later += [self.to_dict()["inventories"]] if self.inventories else []
         return checksum(json.dumps([*parts, self.paragraphs, *later], sort_keys=True).encode())
 
     def fingerprint_like(self, stored: str | None) -> str:
@@ -139,6 +155,30 @@ class Manifest:
         if name and name not in self.corpora:
             known = ", ".join(self.corpora) or "none"
             raise UsageError(f"the model has no output for the corpus {name!r}: it has {known}")
+
+    def inventory_of(self, corpus: str) -> Inventory:
+        """The labels that the model gives when it follows this corpus, or by default."""
+        self.check_corpus(corpus)
+        return self.inventories.get(corpus, self.inventory)
+
+    def label_rows(self, corpus: str) -> slice:
+        """Where those labels are in `all_labels`."""
+        start = len(self.inventory.labels)
+        for name, inventory in self.inventories.items():
+            if name == corpus:
+                return slice(start, start + len(inventory.labels))
+            start += len(inventory.labels)
+        return slice(0, len(self.inventory.labels))
+
+    def boundary_outputs(self, corpus: str, language: str) -> list[int]:
+        """The outputs whose mean segments a text: its corpus's, else its language's, else all.
+
+        A corpus with relations of its own is followed only on request.
+        """
+        names = list(self.corpora)
+        usual = [name for name in names if name not in self.inventories]
+        own = [corpus] if corpus in names else [n for n in usual if self.corpora[n] == language]
+        return [names.index(name) for name in own or usual] or [0]
 
     def to_dict(self) -> dict[str, Any]:
         record: dict[str, Any] = asdict(self) | {"labels": self.inventory.labels}
@@ -155,6 +195,12 @@ class Manifest:
             "architecture": Architecture(**rest["architecture"]),
             "base": Base(**rest["base"]) if rest.get("base") else None,
             "inventory": Inventory(labels, calibration),
+            "inventories": {
+                name: Inventory(
+                    tuple(map(Label._make, x["labels"])), Calibration(*x["calibration"])
+                )
+                for name, x in rest.get("inventories", {}).items()
+            },
             "decoding": Decoding(**decoding),
             "languages": tuple(rest["languages"]),
             "sentence_head": tuple(rest.get("sentence_head", ())),
@@ -182,7 +228,7 @@ class Manifest:
                     f"{FORMAT_VERSION}: upgrade rstray"
                 )
             manifest = cls.from_dict(record)
-            checksums = {TOKENIZER: "", WEIGHTS: "", **manifest.checksums}
+            checksums = {manifest.tokenizer: "", WEIGHTS: "", **manifest.checksums}
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelError(f"{folder / MANIFEST} is damaged: {error!r}") from error
         for name, expected in checksums.items():
@@ -196,5 +242,5 @@ def _marks(settings: Architecture | Decoding) -> dict[str, Any]:
     return {
         name: value
         for name, value in asdict(settings).items()
-        if name not in _ADDED_IN_2 or value != getattr(type(settings), name)
+        if name not in _ADDED_LATER or value != getattr(type(settings), name)
     }

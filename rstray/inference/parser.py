@@ -80,7 +80,7 @@ class Parser:
     ) -> None:
         self._signal_head = signal_head
         self._reload = reload  # makes the same parser in another process
-        manifest.check_corpus(corpus)
+        self.inventory = manifest.inventory_of(corpus)
         self.manifest, self._corpus = manifest, corpus
         self._splitter, self._backend, self._threads = splitter, backend, threads
         self.batched = batched  # whether its encoder is faster with many documents at once
@@ -89,7 +89,7 @@ class Parser:
     @property
     def labels(self) -> tuple[tuple[str, str], ...]:
         """Every pair of nuclearity and relation that the model can give."""
-        return self.manifest.inventory.labels
+        return self.inventory.labels
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self._reload:
@@ -166,6 +166,16 @@ class Parser:
         parser._backend = CancellableBackend(self._backend, cancelled)
         return parser
 
+    def following(self, corpus: str) -> Self:
+        """A copy that keeps to the EDUs and relations of one of the model's corpora."""
+        parser = copy.copy(self)
+        parser._corpus, parser.inventory = corpus, self.manifest.inventory_of(corpus)
+        parser._reload = None
+        return parser
+
+    def prepare(self) -> None:
+        """Load now what would otherwise be loaded for the first text that needs it."""
+
     def tokenise(self, item: str | Staged) -> Staged:
         """The first of three stages. `encode` is the second, and `attempt` does what is left."""
         if isinstance(item, Failure | Tokenised):
@@ -208,7 +218,7 @@ class Parser:
         _check_size(len(edus), MAX_EDUS, "EDUs")
         document = document.bare(edus=edus, sentence_starts=())
         starts = sentences.find_starts(document, tokens, vectors, self.manifest.sentence_head)
-        document = replace(document, sentence_starts=starts, inventory=self.manifest.inventory)
+        document = replace(document, sentence_starts=starts, inventory=self.inventory)
         return Scan(document, tokens, boundaries, vectors)
 
     def read(
@@ -248,7 +258,7 @@ class Parser:
         }
         constraints = structure.constraints(document)
         constraints = structure.with_fixed(constraints, fixed) if fixed else constraints
-        nodes = decode(len(document.edus), scorers, self.manifest, constraints)
+        nodes = decode(len(document.edus), scorers, self.manifest, constraints, self._corpus)
         kept = {node[:3]: node for node in fixed}
         document = replace(document, nodes=tuple(kept.get(node[:3], node) for node in nodes))
         if self._signal_head and reading.words:
@@ -260,8 +270,8 @@ class Parser:
         if language := foreign_language(document.text, self.languages):
             raise DocumentError(
                 f"the text seems to be in the language '{language}', and the model knows "
-                f"{', '.join(self.languages)}: use another model, or override with "
-                "--any-language (any_language=True)"
+                f"{', '.join(self.languages)}: use --model multilingual or --model auto, or "
+                "override with --any-language (any_language=True)"
             )
         if not document.blocks:
             document = replace(document, blocks=plain.read(document.text).blocks)
@@ -287,7 +297,7 @@ class Parser:
         item = item if isinstance(item, Document | Tokenised) else Document(text=item)
         document = item.document if isinstance(item, Tokenised) else item
         if not document.text.strip():
-            return replace(document, inventory=self.manifest.inventory)
+            return replace(document, inventory=self.inventory)
         if keep_edus and not document.edus:
             raise DocumentError("it has no EDUs to keep: give an `edus` column, or a treebank file")
         if not tree:
@@ -297,13 +307,10 @@ class Parser:
         return self.build(self.read(item, keep_edus=keep_edus, spread=spread))
 
     def _outputs(self, text: str) -> list[int]:
-        """A segmenter's outputs for a text: its corpus's, else its language's, else all."""
-        corpora = self.manifest.corpora
-        if self._corpus or len(corpora) == 1:
-            return [list(corpora).index(self._corpus) if self._corpus else 0]
-        language = main_language(text)
-        own = [index for index, code in enumerate(corpora.values()) if code == language]
-        return own or list(range(len(corpora)))
+        has_choice = not self._corpus and len(self.manifest.corpora) > 1
+        return self.manifest.boundary_outputs(
+            self._corpus, main_language(text) if has_choice else ""
+        )
 
     def _pool(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self._threads, thread_name_prefix="rstray")

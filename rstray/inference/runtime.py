@@ -10,11 +10,13 @@ from rstray.settings import setting
 class Runtime:
     """The arguments of `rstray.load`, in a form that travels to workers."""
 
-    model: str = setting("fast", "fast, accurate, a folder, an s3:// URI or a hub name")
+    model: str = setting(
+        "fast", "fast, accurate, multilingual, auto, a folder, an s3:// URI or a hub name"
+    )
     device: str = setting("auto", "auto, cpu or cuda")
     threads: int = setting(0, "threads of each process (default: all cores; 1 in a Ray worker)")
     any_language: bool = setting(False, "do not refuse text in a language that the model lacks")
-    corpus: str = setting("", "a segmenter follows this corpus (default: by the text's language)")
+    corpus: str = setting("", "keep to the EDUs and relations of this one of the model's corpora")
 
     def __post_init__(self) -> None:
         if self.threads < 0:

@@ -1,5 +1,6 @@
 """Subword tokens with their place in the user's text, and the windows that the encoder reads."""
 
+import gzip
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -73,7 +74,8 @@ class Splitter:
 
     @classmethod
     def read(cls, path: Path, size: int) -> Self:
-        return cls(Tokenizer.from_file(str(path)), size)
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            return cls(Tokenizer.from_buffer(file.read()), size)
 
     def tokens(
         self, text: str, words: Sequence[Token] = (), blocks: Sequence[Block] = ()
@@ -116,7 +118,7 @@ class Splitter:
         )
         joint = np.where(spaced, Joint.SPACE, Joint.GLUED)
         joint[mark & Kind.PAUSE > 0] = Joint.PAUSE
-        joint[spaced & (mark & Kind.STOP > 0)] = Joint.STOP
+        joint[(spaced | (mark & Kind.UNSPACED > 0)) & (mark & Kind.STOP > 0)] = Joint.STOP
         joint[inside] = Joint.INSIDE
         joint[opens] = Joint.PARAGRAPH
         case = (here & Kind.UPPER > 0) * (1 + (kinds[begin + 1] & Kind.UPPER > 0))

@@ -26,7 +26,7 @@ def average(models: Sequence[Model]) -> Model:
 
 def _related(*pair: Model) -> bool:
     one, other = (
-        (m.manifest.architecture, m.manifest.inventory.labels, m.splitter.tokenizer.get_vocab())
+        (m.manifest.architecture, m.manifest.all_labels, m.splitter.tokenizer.get_vocab())
         for m in pair
     )
     if one != other or pair[0].manifest.corpora != pair[1].manifest.corpora:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import save_file
-from tokenizers import Tokenizer
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers
 from torch import nn
 
 from rstray.core.errors import ModelError, UsageError
@@ -16,9 +16,15 @@ from rstray.inference.int8 import LORA_SCALE
 from rstray.inference.manifest import Architecture
 from rstray.models import bilstm
 
+# Chinese EDUs often end in these, which SentencePiece's vocabularies join to the next word.
+_CHINESE_CLOSER = r"[的之。》](?=[\p{Han}(《])|[,;:!?](?=\p{Han})"
+
 
 def load_tokenizer(name: str) -> Tokenizer:
     tokenizer: Tokenizer = _from_hub(transformers.AutoTokenizer, name).backend_tokenizer
+    if isinstance(tokenizer.model, models.Unigram):
+        split = pre_tokenizers.Split(Regex(_CHINESE_CLOSER), "merged_with_previous")
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([tokenizer.pre_tokenizer, split])
     return tokenizer
 
 
@@ -49,6 +55,8 @@ def load_transformer(
     for key, value in config.to_dict().items():
         if isinstance(value, float) and re.search(r"(attention|attn).*drop", key):
             setattr(config, key, 0.0)
+    if architecture.encoder_layers:
+        _keep_layers(config, architecture.encoder_layers)
     positions = getattr(config, "max_position_embeddings", -1)
     if empty:
         transformer = transformers.AutoModel.from_config(
@@ -65,6 +73,14 @@ def load_transformer(
     if architecture.lora_rank:
         _add_adapter(transformer, architecture)
     return transformer
+
+
+def _keep_layers(config: Any, count: int) -> None:
+    if not 0 < count <= config.num_hidden_layers:
+        raise UsageError(f"encoder_layers must be from 1 to {config.num_hidden_layers}")
+    config.num_hidden_layers = count
+    if getattr(config, "layer_types", None):
+        config.layer_types = config.layer_types[:count]
 
 
 def _add_adapter(transformer: Any, architecture: Architecture) -> None:

@@ -1,7 +1,9 @@
 """A network with its tokenizer and manifest, and their trip to a model folder and back."""
 
+import gzip
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +14,7 @@ from torch import Tensor, nn
 from rstray.core.errors import ModelError
 from rstray.core.inventory import Inventory
 from rstray.inference import base
-from rstray.inference.manifest import SIGNALS, TOKENIZER, WEIGHTS, Manifest
+from rstray.inference.manifest import PACKED_TOKENIZER, SIGNALS, TOKENIZER, WEIGHTS, Manifest
 from rstray.inference.parser import Parser
 from rstray.inference.signals import SignalHead
 from rstray.inference.tokens import Splitter
@@ -20,6 +22,8 @@ from rstray.models.backend import TorchBackend
 from rstray.models.encoders import load_tokenizer, load_transformer
 from rstray.models.network import Network
 from rstray.models.weights import halved, restored
+
+_LARGE_TOKENIZER = 4 << 20  # bytes
 
 
 @dataclass
@@ -51,7 +55,7 @@ class Model:
             transformer = load_transformer(shape)
             manifest = replace(manifest, base=base.pin(shape.encoder))
         network = Network.of(manifest, transformer)
-        model = cls(manifest, Splitter.read(folder / TOKENIZER, shape.window), network)
+        model = cls(manifest, Splitter.read(folder / manifest.tokenizer, shape.window), network)
         if SIGNALS in manifest.checksums:
             model.signal_head = SignalHead.read(folder / SIGNALS)
         weights = restored(load_file(folder / WEIGHTS))
@@ -64,15 +68,38 @@ class Model:
     def device(self) -> torch.device:
         return self.network.encoder.project.weight.device
 
-    def relabel(self, inventory: Inventory) -> None:
-        """Take another inventory. Labels that both have keep what was learnt."""
-        scorer, known = self.network.heads.label, self.manifest.inventory.labels
-        old, scorer.output = scorer.output, nn.Linear(scorer.hidden, len(inventory.labels))
-        for index, label in enumerate(inventory.labels):
-            if label in known:
-                scorer.output.weight.data[index] = old.weight.data[known.index(label)]
-                scorer.output.bias.data[index] = old.bias.data[known.index(label)]
-        self.manifest = replace(self.manifest, inventory=inventory)
+    def relabel(self, inventory: Inventory, others: Mapping[str, Inventory] = {}) -> None:
+        """Take other inventories. A label that the model had keeps what was learnt."""
+        before = self.manifest
+        self.manifest = after = replace(before, inventory=inventory, inventories=dict(others))
+        scorer = self.network.heads.label
+        old, scorer.output = scorer.output, nn.Linear(scorer.hidden, len(after.all_labels))
+        for corpus in ("", *others):
+            known = dict(
+                zip(before.all_labels[(rows := before.label_rows(corpus))], count(rows.start))
+            )
+            for row, label in enumerate(
+                after.inventory_of(corpus).labels, after.label_rows(corpus).start
+            ):
+                if label in known:
+                    scorer.output.weight.data[row] = old.weight.data[known[label]]
+                    scorer.output.bias.data[row] = old.bias.data[known[label]]
+
+    def set_corpora(self, corpora: Mapping[str, str], language: str = "") -> None:
+        """Take a boundary output for each corpus; with none, a single one, for this language.
+
+        Each starts as what the model now does with such text.
+        """
+        wanted = (corpora or {"": language}).items()
+        sources = [self.manifest.boundary_outputs(*each) for each in wanted]
+        self.network.encoder.set_outputs(sources, len(corpora))
+        self.manifest = replace(self.manifest, corpora=dict(corpora))
+
+    def drop_parser(self) -> None:
+        """Keep only what a segmenter has."""
+        del self.network.pooler, self.network.heads
+        self.signal_head = None
+        self.manifest = replace(self.manifest, inventory=Inventory(), inventories={})
 
     def adopt_heads(self, folder: Path) -> None:
         """Take the heads and labels of another model of the same width."""
@@ -81,6 +108,8 @@ class Model:
         self.manifest = replace(self.manifest, paragraphs=other.paragraphs)
         weights = restored(load_file(folder / WEIGHTS))
         heads = {k.removeprefix("heads."): w for k, w in weights.items() if k.startswith("heads.")}
+        for name in ("label.output.weight", "label.output.bias"):
+            heads[name] = heads[name][other.label_rows("")]
         self.network.heads.to(self.device).load_state_dict(heads)
 
     def own_weights(self) -> dict[str, Tensor]:
@@ -104,7 +133,10 @@ class Model:
 
     def write_files(self, folder: Path, weights: Mapping[str, Tensor]) -> None:
         (folder / WEIGHTS).write_bytes(save({k: w.cpu().contiguous() for k, w in weights.items()}))
-        self.splitter.tokenizer.save(str(folder / TOKENIZER), pretty=False)
+        if len(tokenizer := self.splitter.tokenizer.to_str().encode()) > _LARGE_TOKENIZER:
+            (folder / PACKED_TOKENIZER).write_bytes(gzip.compress(tokenizer, mtime=0))
+        else:
+            (folder / TOKENIZER).write_bytes(tokenizer)
         if self.signal_head:
             self.signal_head.write(folder / SIGNALS)
         if not self.manifest.architecture.lora_rank:

@@ -74,6 +74,13 @@ class TokenEncoder(nn.Module):
         logits = self.boundary(self.dropout(pairs))
         return vectors, logits if self._corpora else logits[..., 0]
 
+    def set_outputs(self, sources: Sequence[list[int]], corpora: int) -> None:
+        """Make each boundary output the mean of some of the present ones."""
+        last: Any = self.boundary[-1]
+        for name, old in list(last.named_parameters()):
+            setattr(last, name, nn.Parameter(torch.stack([old[own].mean(0) for own in sources])))
+        last.out_features, self._corpora = len(sources), corpora
+
     def tensor(self, values: Any, dtype: torch.dtype = torch.int64) -> Tensor:
         return torch.as_tensor(values, dtype=dtype, device=self.project.weight.device)
 
@@ -124,7 +131,7 @@ class Network(nn.Module):
 
     @classmethod
     def of(cls, manifest: Manifest, transformer: Any) -> Self:
-        shape, labels = manifest.architecture, manifest.inventory.labels
+        shape, labels = manifest.architecture, manifest.all_labels
         network = cls(transformer, shape, len(manifest.corpora))
         if manifest.parses:
             network.pooler = EduPooler(shape.width)

@@ -107,7 +107,7 @@ def _analysed(job: Conversion, items: Iterable[Item]) -> Iterator[Item]:
     parser = load(**vars(job.runtime))
     if job.tree and not parser.manifest.parses:
         raise UsageError(NO_TREES)
-    job.views.check(parser.manifest.inventory.relations)
+    job.views.check(parser.inventory.relations)
     return parser.attempt(items, tree=job.tree, keep_edus=job.keep_edus)
 
 

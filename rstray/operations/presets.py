@@ -21,6 +21,7 @@ from rstray.training.recipes import (
 
 SEGMENTER = "segmenter-int8"  # in a pipeline's folder
 GENTLE = Optimisation(epochs=4.0, encoder_lr=2e-5, head_lr=5e-5, dropout=0.1, encoder_dropout=0.0)
+GENTLE_SEGMENTER = replace(GENTLE, encoder_lr=2e-4, head_lr=3e-4)
 
 
 def fine_tuning(start: str, out: str) -> ParserRecipe:

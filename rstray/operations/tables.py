@@ -116,7 +116,7 @@ def _trees(job: Trees, listing: Listing, relations: set[str]) -> Iterator[Item]:
 
         if not (loaded := load(**vars(job.runtime))).manifest.parses:
             raise UsageError(NO_TREES)
-        relations.update(loaded.manifest.inventory.relations)
+        relations.update(loaded.inventory.relations)
         return loaded
 
     def lack(item: Item) -> str:

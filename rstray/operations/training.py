@@ -22,6 +22,7 @@ from rstray.training.recipes import (
     SegmenterRecipe,
     Training,
 )
+from rstray.training.tasks.corpora import corpora_run
 from rstray.training.tasks.distillation import student_run
 from rstray.training.tasks.dmp import dmp_run
 from rstray.training.tasks.nep import nep_run
@@ -32,7 +33,7 @@ _PASSAGES = "passages.jsonl"
 
 
 def train_parser(recipe: ParserRecipe) -> Scores:
-    return _complete(parser_run(recipe), recipe)
+    return _complete((corpora_run if recipe.by_corpus else parser_run)(recipe), recipe)
 
 
 def train_segmenter(recipe: SegmenterRecipe) -> Scores:

@@ -83,7 +83,7 @@ class Recipe(Training):
     train: Sequence[str] = ()
     dev: Sequence[str] = ()
     rst_dt: bool = setting(False, "the treebank is RST-DT: read <P>, and use its 18 classes")
-    languages: str = setting("", "language codes, comma-separated (default: detected)")
+    languages: str = setting("", "language codes, comma-separated, or `any` (default: detected)")
     credit: str = setting("", "the training data and its makers, for the manifest")
     licence: str = setting("", "the model's licence, for the manifest")
     torch_only: bool = setting(False, "skip the last step, which makes the model run without torch")
@@ -97,6 +97,9 @@ class ParserRecipe(Recipe):
         False, "with --start, keep only the treebank's labels; by default, new ones are added"
     )
     no_paragraphs: bool = setting(False, "hide paragraph breaks from the model")
+    by_corpus: bool = setting(
+        False, "keep the treebanks apart, each with its own outputs; the first's labels are default"
+    )
 
     def __post_init__(self) -> None:
         _refuse_bilstm(self.architecture)
@@ -124,6 +127,7 @@ class SegmenterRecipe(Recipe):
     architecture: Architecture = Architecture(encoder="FacebookAI/xlm-roberta-base", lora_rank=16)
     optimisation: Optimisation = Optimisation(encoder_lr=1e-3, epochs=4.0, dropout=0.1)
     word_model: WordModel = WordModel()
+    start: str = setting("", "fine-tune this model, such as multilingual, and not a bare encoder")
 
     def __post_init__(self) -> None:
         if self.architecture.encoder == BILSTM and self.architecture.lora_rank:

@@ -20,9 +20,9 @@ from rstray.document import Document, Item
 from rstray.formats.reading import Reader
 from rstray.formats.tables import parquet
 from rstray.formats.tables.rows import Columns, find_column
-from rstray.inference.manifest import Manifest
+from rstray.inference.routing import added_columns
 from rstray.inference.runtime import Runtime
-from rstray.loading import locate
+from rstray.loading import read_manifest
 from rstray.views import Views
 
 _PART_SECONDS = 4
@@ -35,6 +35,7 @@ def parse_dataset(
     *,
     device: str = Runtime.device,
     any_language: bool = False,
+    corpus: str = Runtime.corpus,
     format: str | None = None,
     workers: int = 0,
     **views: Any,
@@ -44,9 +45,11 @@ def parse_dataset(
     `format` names the text's markup, and `views` are options such as `chunks=200`. A column with
     one of the added names gets the prefix `input_`.
     """
-    runtime = Runtime(model=os.fspath(model), device=device, any_language=any_language)
-    manifest, options = Manifest.read(locate(model)), Views(**views)
-    options.check(manifest.inventory.relations)
+    runtime = Runtime(
+        model=os.fspath(model), device=device, any_language=any_language, corpus=corpus
+    )
+    manifest, options = read_manifest(model), Views(**views)
+    options.check(manifest.inventory_of(corpus).relations)
     runtime = placement.for_workers(runtime, manifest)
     most = workers or placement.most_workers(runtime)
     pool = Pool.of(runtime, manifest, first=1, most=most)
@@ -55,7 +58,10 @@ def parse_dataset(
         pool = replace(pool, first=most, share=0)
     work = Parsing(tree=manifest.parses, views=options)
     added = pa.schema(
-        [*parquet.arrow_schema(), *parquet.column_types([work.added()]).items()]
+        [
+            *parquet.arrow_schema(),
+            *parquet.column_types([added_columns(runtime) | work.added()]).items(),
+        ]
         + [("error", pa.string())]
     )
     size = int(_PART_SECONDS * placement.characters_a_second(runtime, manifest))

@@ -22,6 +22,7 @@ from rstray.distributed.placement import load_on_worker
 from rstray.document import Item
 from rstray.inference.manifest import Manifest
 from rstray.inference.parser import Parser
+from rstray.inference.routing import AUTO
 from rstray.inference.runtime import Runtime
 
 Finish = Callable[[pa.Table, list[Item]], pa.Table]  # from a part and its results
@@ -47,8 +48,9 @@ class Pool:
 
     @classmethod
     def of(cls, runtime: Runtime, manifest: Manifest, **more: Any) -> Self:
-        # The other encodings go back to the encoder once the EDUs are known.
-        in_stages = runtime.device == "cuda" and manifest.architecture.encoding == "document"
+        # The other encodings go back to the encoder once the EDUs are known, and `auto` has two.
+        one_pass = manifest.architecture.encoding == "document" and runtime.model != AUTO
+        in_stages = runtime.device == "cuda" and one_pass
         return cls(runtime=runtime, in_stages=in_stages, **more)
 
 

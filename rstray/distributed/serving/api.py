@@ -81,9 +81,9 @@ def create_app(
         return handler.manifest(model).to_dict()
 
     @app.get("/labels")
-    async def labels(model: str = "") -> list[dict[str, str | None]]:
+    async def labels(model: str = "", corpus: str = "") -> list[dict[str, str | None]]:
         """Every label that the model can give, with its class, its meaning and an example."""
-        return handler.manifest(model).inventory.describe()
+        return handler.inventory(model, corpus).describe()
 
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:

@@ -25,7 +25,7 @@ from rstray.distributed.serving.job_queue import Jobs
 from rstray.distributed.serving.replica import Replica, Replicas
 from rstray.distributed.serving.service import JOB_SHARE, KEY_VARIABLE, Service, is_loopback
 from rstray.inference.manifest import Manifest
-from rstray.loading import load, locate, portable_name
+from rstray.loading import load, portable_name, read_manifest
 from rstray.streams import core_count
 
 _NAME = "rstray"
@@ -72,7 +72,7 @@ def build(args: Mapping[str, Any]) -> Any:
 
 
 def application(service: Service, *, embedded: bool) -> Any:
-    manifests = {portable_name(name): Manifest.read(locate(name)) for name in service.models}
+    manifests = {portable_name(name): read_manifest(name) for name in service.models}
     manifest = next(iter(manifests.values()))
     runtime = placement.for_workers(service.runtime, manifest, embedded=embedded)
     on_gpu, most = runtime.device == "cuda", placement.most_workers(runtime)
@@ -132,7 +132,7 @@ def run(service: Service, say: Callable[[str], None]) -> None:
         token_counter(service.chunk_tokenizer)
     # In a replica, a bad model would fail slowly, three times over.
     for model in service.models:
-        load(**vars(replace(service.runtime, model=model, device="cpu")))
+        load(**vars(replace(service.runtime, model=model, device="cpu"))).prepare()
     threads, stop = service.runtime.threads or 1, threading.Event()
     most = max(service.max_replicas, service.min_replicas, core_count() // threads)
     logging.getLogger("ray.serve").disabled = True

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from rstray import storage
 from rstray.core.errors import UsageError
+from rstray.core.inventory import Inventory
 from rstray.core.record import Failure
 from rstray.distributed.job import Job
 from rstray.distributed.serving import schema
@@ -71,6 +72,9 @@ class Handler:
     def manifest(self, name: str) -> Manifest:
         return self._manifests[self._model(name)]
 
+    def inventory(self, name: str, corpus: str) -> Inventory:
+        return self.manifest(name).inventory_of(corpus or self._service.runtime.corpus)
+
     def _model(self, name: str) -> str:
         if name and name not in self.model_names:
             raise UsageError(f"no model {name!r}: this server has {', '.join(self.model_names)}")
@@ -78,7 +82,7 @@ class Handler:
 
     def _request(self, options: Any, output: str | None, *, tree: bool) -> ParseRequest:
         views = Views(**{field.name: getattr(options, field.name) for field in fields(Views)})
-        views.check(self.manifest(options.model).inventory.relations)
+        views.check(self.inventory(options.model, options.corpus).relations)
         if views.chunk_tokenizer not in ("", self._service.chunk_tokenizer):
             raise Refusal(403, "the server was not given that tokenizer with --chunk-tokenizer")
         format = choose_format(output or "", options.to)
@@ -88,6 +92,7 @@ class Handler:
         return ParseRequest(
             items=(),
             model=self._model(options.model),
+            corpus=options.corpus or self._service.runtime.corpus,
             tree=tree,
             keep_trees=options.keep_trees,
             any_language=options.any_language,
@@ -148,7 +153,7 @@ class Handler:
             raise Refusal(404, f"{stored.input}: no such object or prefix")
         if not stored.output:
             raise UsageError(f"{stored.input} is a prefix, so it needs an `output` prefix")
-        runtime = replace(self._service.runtime, model=request.model)
+        runtime = replace(self._service.runtime, model=request.model, corpus=request.corpus)
         job = Job(
             inputs=[stored.input],
             out=stored.output,

@@ -31,6 +31,8 @@ class Replica:
         self._parsers = {
             model: load_on_worker(replace(service.runtime, model=model)) for model in service.models
         }
+        for parser in self._parsers.values():
+            parser.prepare()
         self._short, self._long = ThreadPoolExecutor(1), ThreadPoolExecutor(_LONG_THREADS)
         self._long_slots = asyncio.Semaphore(max(1, service.queue // 4))
         batched: Any = self._batched

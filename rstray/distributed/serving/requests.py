@@ -25,6 +25,7 @@ class ParseRequest:
 
     items: Sequence[Item]
     model: str
+    corpus: str = ""
     tree: bool
     keep_trees: bool = False
     any_language: bool
@@ -45,8 +46,9 @@ def process(
 ) -> list[list[Result] | RstrayError]:
     """On a GPU, the encoder takes the documents of all these requests at once."""
     answers = []
-    for model, run in groupby(requests, lambda request: request.model):
-        parser = parsers[model].cancellable(cancelled) if cancelled else parsers[model]
+    for (model, corpus), run in groupby(requests, lambda each: (each.model, each.corpus)):
+        parser = parsers[model].following(corpus)
+        parser = parser.cancellable(cancelled) if cancelled else parser
         lenient = copy.copy(parser)
         lenient.languages = ()
         own = [(lenient if request.any_language else parser, request) for request in run]

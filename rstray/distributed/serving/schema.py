@@ -41,6 +41,7 @@ class _Options(BaseModel):
     )
     encoding: str = Field("", description="default: by a BOM, else UTF-8 or Windows-1252")
     model: str = Field("", description="one of /models; by default, the first")
+    corpus: str = Field("", description="keep to the EDUs and relations of this one of its corpora")
     keep_trees: bool = Field(False, description="keep the EDUs and the tree that a file has")
     any_language: bool = Field(False, description="do not refuse a language that the model lacks")
 

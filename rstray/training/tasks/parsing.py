@@ -40,6 +40,7 @@ class Decisions:
     splits: Tensor  # [S, 3] every way to split each node's span
     split_nodes: Tensor  # [S] the node that each belongs to
     true_splits: Tensor  # [S] whether it is the node's own
+    label_rows: slice  # the label head's outputs for the tree's inventory
 
     def answers(self, heads: Heads, edus: Tensor, counts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The log-odds of each reduce, and the log-probabilities of each label and split."""
@@ -51,7 +52,7 @@ class Decisions:
         totals = blank.index_add(0, self.split_nodes, splits.exp())
         return (
             heads.move.score(edus, counts, self.views)[:, 0],
-            heads.label.score(edus, counts, self.brackets).log_softmax(1),
+            heads.label.score(edus, counts, self.brackets)[:, self.label_rows].log_softmax(1),
             splits - totals[self.split_nodes].log(),
         )
 
@@ -70,14 +71,17 @@ class ParsingTask:
         self.dev, self.settings = dev, settings
         self.tensor = model.network.encoder.tensor
         self._predictions: list[metrics.Pair] = []
-        labels = model.manifest.inventory.labels
-        self.label_index: dict[tuple[str, str], int] = {x: at for at, x in enumerate(labels)}
 
-    def loss(self, example: Document, random: np.random.Generator) -> Tensor:
+    def loss(self, example: Any, random: np.random.Generator) -> Tensor:
+        return self.gold_loss(example, random)
+
+    def gold_loss(self, example: Document, random: np.random.Generator, corpus: str = "") -> Tensor:
         tokens, edus, logits = self.encode(example, random)
+        if corpus:
+            logits = logits[:, list(self.model.manifest.corpora).index(corpus)]
         loss = boundary_loss(logits, tokens.joints, edu_starts(example, tokens))
         if example.nodes:
-            asked = self.decisions(example, random)
+            asked = self.decisions(example, random, corpus)
             counts = self.tensor(edu_counts(example))
             moves, labels, splits = asked.answers(self.network.heads, edus, counts)
             loss = loss + tree_loss(
@@ -96,11 +100,20 @@ class ParsingTask:
         changes: dict[str, Any] = {"scores": {"dev": scores}}
         model = self.model
         if trained:  # what was fitted to other weights no longer holds
-            changes["inventory"] = calibrated(self.model.manifest.inventory, self._predictions)
+            changes |= self.calibrations()
             changes["sentence_head"] = fit_sentence_head(self.model.parser(), self._sentence_sample)
             head = fit_signal_head(model.parser(), self._signal_sample)
             model = replace(model, signal_head=head)
         keep_model(model, out, **changes)
+
+    def calibrations(self) -> dict[str, Any]:
+        """The manifest's inventories, calibrated on the predictions that were last scored."""
+        return {"inventory": calibrated(self.model.manifest.inventory, self._predictions)}
+
+    def label_indices(self, document: Document, corpus: str = "") -> list[int]:
+        """Of each node's label, within the corpus's inventory."""
+        labels = self.model.manifest.inventory_of(corpus).labels
+        return [labels.index((node.nuclearity, node.relation)) for node in document.nodes]
 
     def encode(
         self, document: Document, random: np.random.Generator
@@ -118,7 +131,9 @@ class ParsingTask:
         )
         return tokens, self.network.pooler(vectors, self.tensor(ranges)), logits
 
-    def decisions(self, document: Document, random: np.random.Generator) -> Decisions:
+    def decisions(
+        self, document: Document, random: np.random.Generator, corpus: str = ""
+    ) -> Decisions:
         """Replay the tree, once faithfully and then with wrong moves, and record the oracle."""
         oracle, nodes = Oracle(document.nodes), document.nodes
         views, reduces, brackets = [], [], []
@@ -131,7 +146,9 @@ class ParsingTask:
             reduces.append(best)
             return [best != (random.random() < error_rate)]
 
-        label_of = {n.extent: self.label_index[n.nuclearity, n.relation] for n in nodes}
+        label_of = dict(
+            zip((n.extent for n in nodes), self.label_indices(document, corpus), strict=True)
+        )
         for error_rate in [0, *[_DETOUR_RATE] * self.settings.detours]:  # noqa: B007
             [tree] = shift_reduce(len(document.edus), choose)
             brackets += [(a, split, b) for a, split, b in tree if (a, b) in label_of]
@@ -149,6 +166,7 @@ class ParsingTask:
             splits=table[:, :3],
             split_nodes=table[:, 3],
             true_splits=table[:, 4],
+            label_rows=self.model.manifest.label_rows(corpus),
         )
 
 

@@ -1,6 +1,5 @@
 """The segmentation task: shared layers, and an output for each corpus (Braud et al. 2017)."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -12,7 +11,6 @@ from torch import Tensor
 from rstray.analysis import metrics
 from rstray.document import Document
 from rstray.formats.treebanks.splits import corpora
-from rstray.inference.language import main_language
 from rstray.inference.manifest import Kind
 from rstray.models.model import Model
 from rstray.streams import batches
@@ -21,7 +19,7 @@ from rstray.training.loop import Run, Scores
 from rstray.training.recipes import BILSTM, SegmenterRecipe
 from rstray.training.sampler import Partition
 from rstray.training.tasks.parsing import boundary_loss, edu_starts
-from rstray.training.tasks.setup import claim, describe, prepare
+from rstray.training.tasks.setup import claim, continued, describe, language_of, prepare
 from rstray.training.tasks.words import word_model
 
 _EXAMPLE_CHARACTERS = 1000  # short documents share an example
@@ -54,16 +52,16 @@ class SegmentationTask:
         return figure, {"seg": round(figure, 1)} | (scores if len(scores) > 1 else {})
 
     def keep(self, scores: Scores, out: str, *, trained: bool) -> None:
-        keep_model(self.model, out, scores={"dev": scores})
+        keep_model(self.model, out, scores={"dev": scores}, sentence_head=())
 
 
 def segmenter_run(recipe: SegmenterRecipe) -> Run:
     words = recipe.word_model
     train, dev = corpora(recipe.train, recipe.dev, rst_dt=recipe.rst_dt)
     documents = [document for corpus in train.values() for document in corpus]
-    languages = {name: _language(corpus) for name, corpus in train.items()}
+    languages = {name: language_of(corpus) for name, corpus in train.items()}
     # A language that only dev has is one that the model is meant for.
-    spoken = ",".join(sorted({*languages.values(), *map(_language, dev.values())}))
+    spoken = ",".join(sorted({*languages.values(), *map(language_of, dev.values())}))
     manifest = describe(
         replace(recipe, languages=recipe.languages or spoken), documents, Kind.SEGMENTER
     )
@@ -76,7 +74,9 @@ def segmenter_run(recipe: SegmenterRecipe) -> Run:
 
     def task(device: str) -> SegmentationTask:
         torch.manual_seed(recipe.optimisation.seed)
-        if recipe.architecture.encoder == BILSTM:
+        if recipe.start:
+            model = continued(recipe, manifest)
+        elif recipe.architecture.encoder == BILSTM:
             model = word_model(manifest, documents, words)
         else:
             model = Model.create(manifest)
@@ -84,9 +84,7 @@ def segmenter_run(recipe: SegmenterRecipe) -> Run:
         return SegmentationTask(model, dev)
 
     everything = [*documents, *(document for corpus in dev.values() for document in corpus)]
-    folder = claim(recipe, everything, words, task="segmenter", corpora=list(train))
+    folder = claim(
+        recipe, everything, words, task="segmenter", corpora=list(train), start=recipe.start or None
+    )
     return Run(folder, recipe.resolved, task, lambda _: [Partition.of(examples)])
-
-
-def _language(corpus: Sequence[Document]) -> str:
-    return Counter(main_language(document.text) for document in corpus[:20]).most_common(1)[0][0]

@@ -21,7 +21,7 @@ from rstray.models.network import Network
 from rstray.storage.hashing import data_checksum
 from rstray.training.examples.perturbation import one_paragraph
 from rstray.training.folder import RunFolder
-from rstray.training.recipes import ParserRecipe, Recipe, Training
+from rstray.training.recipes import ParserRecipe, Recipe, SegmenterRecipe, Training
 
 
 def read_trees(recipe: ParserRecipe, least_dev: int = 1) -> tuple[list[Document], list[Document]]:
@@ -49,6 +49,7 @@ def claim(recipe: Recipe, documents: Sequence[Document], *groups: Any, **more: A
 
 def claim_parser(recipe: ParserRecipe, documents: Sequence[Document], **more: Any) -> RunFolder:
     own = {"start": recipe.start, "no_paragraphs": recipe.no_paragraphs}
+    more |= {"by_corpus": True} if recipe.by_corpus else {}
     decoding = {"decoder": recipe.decoding.decoder, "samples": recipe.decoding.samples}
     return claim(recipe, documents, task="parser", **own, **decoding, **more)
 
@@ -62,7 +63,7 @@ def describe(recipe: Recipe, train: Sequence[Document], kind: Kind) -> Manifest:
     return Manifest(
         architecture=anchored(recipe.architecture),
         kind=kind,
-        languages=tuple(languages),
+        languages=() if languages == ["any"] else tuple(languages),
         paragraphs=any(len(paragraph_starts(document.text)) > 1 for document in train),
         training_data=recipe.credit,
         licence=recipe.licence,
@@ -81,9 +82,16 @@ def initial_parser(recipe: ParserRecipe, manifest: Manifest) -> Model:
     manifest = replace(manifest, decoding=recipe.decoding)
     if not recipe.start:
         return Model.create(manifest)
+    return continued(recipe, manifest, paragraphs=not recipe.no_paragraphs)
+
+
+def continued(
+    recipe: ParserRecipe | SegmenterRecipe, manifest: Manifest, *, paragraphs: bool = True
+) -> Model:
+    """The model to start from, as the one that `manifest` describes."""
     model = Model.load(locate(recipe.start))
     before = model.manifest
-    if not before.parses:
+    if manifest.parses and not before.parses:
         raise UsageError(f"{recipe.start} only segments, so a parser cannot start from it")
     known = () if recipe.languages else before.languages
     model.manifest = replace(
@@ -91,13 +99,23 @@ def initial_parser(recipe: ParserRecipe, manifest: Manifest) -> Model:
         architecture=before.architecture,
         base=before.base,
         inventory=before.inventory,
+        inventories=before.inventories,
+        corpora=before.corpora,
         sentence_head=before.sentence_head,
         languages=tuple(dict.fromkeys(known + manifest.languages)),
-        paragraphs=(before.paragraphs or manifest.paragraphs) and not recipe.no_paragraphs,
+        paragraphs=(before.paragraphs or manifest.paragraphs) and paragraphs,
         training_data="; then ".join(filter(None, [before.training_data, recipe.credit])),
         licence=recipe.licence or before.licence,
     )
+    if before.corpora or manifest.corpora:
+        model.set_corpora(manifest.corpora, "".join(manifest.languages[:1]))
+    if before.parses and not manifest.parses:
+        model.drop_parser()
     return model
+
+
+def language_of(corpus: Sequence[Document]) -> str:
+    return Counter(main_language(document.text) for document in corpus[:20]).most_common(1)[0][0]
 
 
 def prepare(network: Network, training: Training, device: str) -> None:
