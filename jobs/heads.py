@@ -10,7 +10,7 @@ from dataclasses import replace
 import rstray
 from rstray.core.signals import Range
 from rstray.formats.treebanks.splits import read_treebank
-from rstray.inference.manifest import SIGNALS, Manifest
+from rstray.inference.manifest import Manifest
 from rstray.loading import locate
 from rstray.training.sentence_head import fit_sentence_head
 from rstray.training.signal_head import fit_signal_head
@@ -37,7 +37,7 @@ def fit_heads(model: str, train: list, every: int = 1) -> None:
     sentence_head = fit_sentence_head(parser, train[::every])
     manifest = replace(manifest, sentence_head=sentence_head)
     if signal_head := fit_signal_head(parser, train):
-        signal_head.write(folder / SIGNALS)
+        signal_head.write(folder)
     manifest.write(folder)
 
 

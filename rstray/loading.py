@@ -15,7 +15,7 @@ from rstray import storage
 from rstray.core.errors import ModelError
 from rstray.inference import int8
 from rstray.inference.backend import Backend, OnnxBackend
-from rstray.inference.manifest import MANIFEST, SIGNALS, Manifest
+from rstray.inference.manifest import MANIFEST, Manifest
 from rstray.inference.parser import Parser
 from rstray.inference.routing import AUTO, Router, joint_manifest
 from rstray.inference.runtime import Runtime
@@ -73,7 +73,7 @@ def load(
         batched=device != "cpu",
         any_language=any_language,
         corpus=corpus,
-        signal_head=SignalHead.read(folder / SIGNALS) if SIGNALS in manifest.checksums else None,
+        signal_head=SignalHead.read(folder, manifest),
         reload=partial(_reload, runtime, manifest.fingerprint),
     )
 

@@ -27,6 +27,7 @@ from rstray.inference.manifest import PLAN, WEIGHTS, Manifest
 LINEAR_LIMIT = 64
 STORAGE_LIMIT = 127  # of a matrix that is widened again before it is used
 LORA_SCALE = 2
+_BLOCK = 1 << 24  # weights at a time: a multilingual vocabulary's matrix takes a gigabyte
 
 
 def quantise(rows: Array, limit: int) -> tuple[Array, Array]:
@@ -85,7 +86,10 @@ def _build(folder: Path, manifest: Manifest, out: Path) -> None:
             name = key.removesuffix("_columns")
             evening = plan.get_tensor(f"{name}_inputs") if f"{name}_inputs" in stored else 1
             limit = STORAGE_LIMIT if name == key else LINEAR_LIMIT
-            rows, scale = quantise(matrix(name) / evening, limit)
+            whole = matrix(name)
+            blocks = np.array_split(whole, 1 + whole.size // _BLOCK)
+            quantised = (quantise(block / evening, limit) for block in blocks)
+            rows, scale = map(np.concatenate, zip(*quantised, strict=True))
             yield from ((key, rows if name == key else rows.T), (f"{name}_scale", scale))
 
     # The graphs point at fixed offsets, so each tensor goes where the export had it.

@@ -17,6 +17,7 @@ TOKENIZER = "tokenizer.json"
 PACKED_TOKENIZER = f"{TOKENIZER}.gz"  # in its place, if it is large
 WEIGHTS = "weights.safetensors"
 SIGNALS = "signals.safetensors"  # if the treebank had any
+EDGES = "edges.safetensors"  # likewise
 PLAN = "int8-plan.safetensors"  # in a trained folder that has graphs
 # The heads that each decoder consults.
 DECODERS = {
@@ -145,11 +146,18 @@ class Manifest:
         return checksum(json.dumps([*parts, self.paragraphs, *later], sort_keys=True).encode())
 
     def fingerprint_like(self, stored: str | None) -> str:
-        """The fingerprint, or `stored` if that is the one that this model had at format 2."""
+        """The fingerprint, or `stored` if this model had that one at format 2 or 3."""
         added = () if self.exported else (PLAN, *(f"{graph}.onnx" for graph in self.graphs))
-        files = {n: value for n, value in self.checksums.items() if n not in (*added, SIGNALS)}
-        earlier = replace(self, base=None, sentence_head=(), checksums=files).fingerprint
-        return earlier if stored == earlier else self.fingerprint
+        at_3 = self._without(EDGES)
+        at_2 = replace(at_3._without(*added, SIGNALS), base=None, sentence_head=())
+        return (
+            stored
+            if stored and stored in (at_2.fingerprint, at_3.fingerprint)
+            else self.fingerprint
+        )
+
+    def _without(self, *files: str) -> Self:
+        return replace(self, checksums={n: c for n, c in self.checksums.items() if n not in files})
 
     def check_corpus(self, name: str) -> None:
         if name and name not in self.corpora:

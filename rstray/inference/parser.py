@@ -222,10 +222,12 @@ class Parser:
         return Scan(document, tokens, boundaries, vectors)
 
     def read(
-        self, document: Document | Tokenised, *, keep_edus: bool = False, spread: Spread = map
+        self, item: Document | Tokenised | Scan, *, keep_edus: bool = False, spread: Spread = map
     ) -> Reading:
-        """Scan a document, and give each EDU its vector."""
-        scan = self.scan(document, keep_edus=keep_edus, spread=spread)
+        """Scan a document, unless that is done, and give each EDU its vector."""
+        scan = (
+            item if isinstance(item, Scan) else self.scan(item, keep_edus=keep_edus, spread=spread)
+        )
         vectors, ranges = self._splitter.edu_tokens(
             scan.tokens,
             edu_token_ranges(scan.document, scan.tokens),

@@ -4,9 +4,8 @@ Each node is paired with the words of a few of its EDUs, and each pair is scored
 The arithmetic takes NumPy's arrays here, and torch's in training.
 """
 
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -14,14 +13,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from safetensors import safe_open
-from safetensors.numpy import save
 
 from rstray.core import tree
-from rstray.core.signals import Range, Signal
+from rstray.core.signals import Edge, Range, Signal
 from rstray.document import Document
-from rstray.inference.algebra import product
+from rstray.inference.algebra import product, read_head, write_head
 from rstray.inference.backend import Array
+from rstray.inference.edges import Candidates, EdgeHead
+from rstray.inference.manifest import EDGES, SIGNALS, Manifest
 from rstray.inference.tokens import Joint, Tokens
 
 # A pair's role has a bit for the first, the head and the last EDU of each child, and one for a
@@ -47,6 +46,10 @@ class Words(NamedTuple):
         starts = np.concatenate([tokens.starts[firsts], [len(document.text)]])
         return cls(starts, tokens.ids[firsts], vectors[firsts])
 
+    def within(self, spans: Iterable[Range]) -> list[int]:
+        ranges = (self.starts[:-1].searchsorted(span) for span in spans)
+        return [word for first, last in ranges for word in range(first, last)]
+
 
 class Pairs(NamedTuple):
     nodes: Array
@@ -62,20 +65,22 @@ class SignalHead:
     vocabulary: Array  # the ascending token ids that have a row of their own, after row 0
     subtypes: list[tuple[str, str]]  # each with its type
     labels: list[tuple[str, str]]  # of nodes, likewise after row 0
+    edges: EdgeHead | None = None  # if the treebank had any
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        file = safe_open(path, "numpy")
-        weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        subtypes, labels = json.loads(file.metadata()["names"])
+    def read(cls, folder: Path, manifest: Manifest) -> Self | None:
+        if SIGNALS not in manifest.checksums:
+            return None
+        weights, (subtypes, labels) = read_head(folder / SIGNALS)
         vocabulary = weights.pop("vocabulary")
-        weights = {name: weight.astype(np.float32) for name, weight in weights.items()}
-        return cls(weights, vocabulary, [*map(tuple, subtypes)], [*map(tuple, labels)])
+        edges = EdgeHead.read(folder / EDGES) if EDGES in manifest.checksums else None
+        return cls(weights, vocabulary, [*map(tuple, subtypes)], [*map(tuple, labels)], edges)
 
-    def write(self, path: Path) -> None:
-        weights = {name: weight.astype(np.float16) for name, weight in self.weights.items()}
-        names = json.dumps([self.subtypes, self.labels])
-        path.write_bytes(save(weights | {"vocabulary": self.vocabulary}, {"names": names}))
+    def write(self, folder: Path) -> None:
+        arrays = {**self.weights, "vocabulary": self.vocabulary}
+        write_head(folder / SIGNALS, arrays, [self.subtypes, self.labels])
+        if self.edges:
+            self.edges.write(folder / EDGES)
 
     def with_states(self, words: Words) -> Words:
         at = np.minimum(self.vocabulary.searchsorted(words.ids), len(self.vocabulary) - 1)
@@ -86,12 +91,15 @@ class SignalHead:
     def word_scores(self, states: Any) -> Any:
         return product(states.clip(min=0), self.weights["word out"]) + self.weights["word bias"]
 
-    def pair_scores(self, states: Any, pairs: Pairs) -> Any:
+    def pair_states(self, states: Any, pairs: Pairs) -> Any:
         own = self.weights
         hidden = states[pairs.words] + own["role"][pairs.roles]
         hidden[pairs.words < 0] = own["role"][0]
         hidden = hidden + (own["label"][pairs.labels] + own["size"][pairs.sizes])[pairs.nodes]
-        return product(hidden.clip(min=0), own["pair out"]) + own["pair bias"]
+        return hidden.clip(min=0)
+
+    def pair_scores(self, hidden: Any) -> Any:
+        return product(hidden, self.weights["pair out"]) + self.weights["pair bias"]
 
     def pairs(self, document: Document, words: Words) -> Iterator[tuple[int, Pairs]]:
         """For some nodes at a time, after the index of the first."""
@@ -121,31 +129,45 @@ class SignalHead:
             roles_of = roles_of + 64 * (shared & (roles_of > 0))
             yield offset, Pairs(owners, positions, roles_of, *np.array(details).T)
 
-    def predict(self, document: Document, words: Words) -> Document:
-        """The document with its signals. `words` must have their states."""
+    def score(
+        self, document: Document, words: Words
+    ) -> tuple[list[tuple[int, int, int]], Candidates, Array]:
+        """Each other signal's node, subtype and word; the markers' pairs; the words' own scores."""
         scores = self.word_scores(words.states)
         is_marker = scores[:, MARKER] > _THRESHOLD
-        found: list[tuple[int, int, int]] = []  # node, subtype and word
-        owners: dict[int, tuple[float, int]] = {}  # of each marker's word, the likeliest node
+        found, markers = list[tuple[int, int, int]](), []
         for offset, pairs in self.pairs(document, words):
-            own = self.pair_scores(words.states, pairs)
+            own = self.pair_scores(hidden := self.pair_states(words.states, pairs))
             rows = np.flatnonzero(is_marker[pairs.words] & (pairs.words >= 0))
-            columns = own[rows, DM], pairs.nodes[rows] + offset, pairs.words[rows]
-            for score, node, word in zip(*(each.tolist() for each in columns), strict=True):
-                owners[word] = max(owners.get(word, (score, node)), (score, node))
+            states = np.hstack([hidden[rows], words.states[pairs.words[rows]].clip(min=0)])
+            markers.append((pairs.nodes[rows] + offset, pairs.words[rows], own[rows, DM], states))
             own[:, DM] = -np.inf
             rows, kinds = np.nonzero(own > _THRESHOLD)
             columns = pairs.nodes[rows] + offset, kinds, pairs.words[rows]
             found += zip(*(each.tolist() for each in columns), strict=True)
-        signals = [
-            Signal("dm", "dm", _spans(document.text, words, marker), owners[marker[0]][1])
-            for marker in _markers_among(sorted(owners), scores)
-        ]
+        return found, Candidates._make(map(np.concatenate, zip(*markers, strict=True))), scores
+
+    def predict(self, document: Document, words: Words) -> Document:
+        """The document with its signals and secondary edges. `words` must have their states."""
+        found, markers, scores = self.score(document, words)
+        owners: dict[int, tuple[float, int]] = {}  # of each marker's word, the likeliest node
+        for node, word, fit in zip(*(each.tolist() for each in markers[:3]), strict=True):
+            owners[word] = max(owners.get(word, (fit, node)), (fit, node))
+        edges = self.edges.predict(document.nodes, markers) if self.edges and owners else {}
+        signals, orphans, secondary = [], [], list[Edge]()
+        for marker in _markers_among(sorted(owners), scores):
+            spans = _spans(document.text, words, marker)
+            if shown := [edges[word] for word in marker if word in edges]:
+                orphans.append(Signal("orphan", "orphan", spans, edge=len(secondary)))
+                secondary.append(shown[0])
+            else:
+                signals.append(Signal("dm", "dm", spans, owners[marker[0]][1]))
         for (node, kind), members in groupby(sorted(found), lambda each: each[:2]):
             spans = _spans(document.text, words, [word for _, _, word in members if word >= 0])
             type, subtype = self.subtypes[kind]
             signals.append(Signal(type, subtype, spans, node))
-        return replace(document, signals=tuple(sorted(signals, key=lambda own: own.node or 0)))
+        signals.sort(key=lambda own: own.node or 0)
+        return replace(document, signals=(*signals, *orphans), secondary=tuple(secondary))
 
     @cached_property
     def _label_rows(self) -> dict[tuple[Any, ...], int]:

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from rstray.core.errors import ModelError
 from rstray.core.inventory import Inventory
 from rstray.inference import base
-from rstray.inference.manifest import PACKED_TOKENIZER, SIGNALS, TOKENIZER, WEIGHTS, Manifest
+from rstray.inference.manifest import PACKED_TOKENIZER, TOKENIZER, WEIGHTS, Manifest
 from rstray.inference.parser import Parser
 from rstray.inference.signals import SignalHead
 from rstray.inference.tokens import Splitter
@@ -56,8 +56,7 @@ class Model:
             manifest = replace(manifest, base=base.pin(shape.encoder))
         network = Network.of(manifest, transformer)
         model = cls(manifest, Splitter.read(folder / manifest.tokenizer, shape.window), network)
-        if SIGNALS in manifest.checksums:
-            model.signal_head = SignalHead.read(folder / SIGNALS)
+        model.signal_head = SignalHead.read(folder, manifest)
         weights = restored(load_file(folder / WEIGHTS))
         if misfits := weights.keys() ^ model.own_weights().keys():
             raise ModelError(f"the weights in {folder} do not fit its encoder: {min(misfits)}")
@@ -138,6 +137,6 @@ class Model:
         else:
             (folder / TOKENIZER).write_bytes(tokenizer)
         if self.signal_head:
-            self.signal_head.write(folder / SIGNALS)
+            self.signal_head.write(folder)
         if not self.manifest.architecture.lora_rank:
             self.network.encoder.transformer.config.to_json_file(folder / base.CONFIG)

@@ -15,6 +15,7 @@ from rstray.document import Document
 from rstray.inference import signals
 from rstray.inference.parser import Parser
 from rstray.inference.signals import BEGINS, DM, MARKER, Pairs, SignalHead, Words
+from rstray.training.edge_head import fit_edge_head
 
 _HIDDEN, _VOCABULARY = 96, 800
 _EPOCHS, _LEAST_STEPS, _RATE, _DROPOUT = 12, 300, 5e-3, 0.15
@@ -30,13 +31,20 @@ def fit_signal_head(parser: Parser, train: Sequence[Document]) -> SignalHead | N
     """Without signals in the treebank, there is no head."""
     if not (train := [document for document in train if document.signals]):
         return None
-    words = [_words(parser, document) for document in train]
-    return _fitted(_blank(train, words), train, words)
-
-
-def _words(parser: Parser, document: Document) -> Words:
-    scan = parser.scan(document, keep_edus=True)
-    return Words.of(document, scan.tokens, scan.vectors)
+    words, own_trees = [], []
+    for document in train:
+        scan = parser.scan(document, keep_edus=True)
+        words.append(Words.of(document, scan.tokens, scan.vectors))
+        own_trees.append(parser.build(parser.read(scan)))
+    head = _fitted(_blank(train, words), train, words)
+    if not any(document.secondary for document in train):
+        return head
+    examples = (
+        (gold, tree, head.with_states(own))
+        for gold, parsed, own in zip(train, own_trees, words, strict=True)
+        for tree in (gold, parsed)
+    )
+    return replace(head, edges=fit_edge_head(head, examples))
 
 
 def _blank(train: Sequence[Document], words: Sequence[Words]) -> SignalHead:
@@ -66,8 +74,7 @@ def _blank(train: Sequence[Document], words: Sequence[Words]) -> SignalHead:
 def _example(head: SignalHead, document: Document, words: Words) -> _Example:
     targets, wanted = torch.zeros(len(words.ids), 2), dict[tuple[int, int], list[int]]()
     for signal in document.signals:
-        ranges = (words.starts[:-1].searchsorted(span) for span in signal.spans)
-        own = [word for first, last in ranges for word in range(first, last)]
+        own = words.within(signal.spans)
         if is_marker := signal.type in MARKER_TYPES:
             targets[own, MARKER], targets[own[:1], BEGINS] = 1, 1
         if signal.node is not None:
@@ -112,6 +119,6 @@ def _loss(head: SignalHead, example: _Example, random: np.random.Generator) -> T
     losses = F.binary_cross_entropy_with_logits(scores, targets, reduction="none")
     loss = 3 * losses[:, MARKER].sum() + (losses[:, BEGINS] * targets[:, MARKER]).sum()
     for pairs, answers in example.pairs:
-        found = head.pair_scores(states, pairs)
+        found = head.pair_scores(head.pair_states(states, pairs))
         loss = loss + F.binary_cross_entropy_with_logits(found, answers.float(), reduction="sum")
     return loss / 1000
