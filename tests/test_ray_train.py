@@ -56,7 +56,7 @@ class TestOnOneCluster:
 
     def test_zero_2_with_an_output_for_each_corpus_and_accumulation(self, both_ways, two_corpora):
         command = train_segmenter(two_corpora, epochs=3)
-        both_ways([*command, "--batch-size", 3], "--zero", 2)
+        both_ways([*command, "--batch-size", 5, "--micro-batch", 2], "--zero", 2)
 
     def test_zero_3_where_a_document_uses_no_tree_heads(self, both_ways, small, treebank):
         command = [

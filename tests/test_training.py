@@ -150,6 +150,22 @@ def test_an_interrupted_run_resumes_to_the_same_weights(train, small, tmp_path, 
     assert "another `seed`" in train(tmp_path / "broken", *options, "--seed", 1)
 
 
+def test_a_micro_batch_shares_the_encoder_and_learns_the_same(train, small, tmp_path):
+    options = [*small(), "--epochs", 2, "--batch-size", 3, "--float32", "--encoding", "biedu"]
+    options += ["--dropout", 0, "--encoder-dropout", 0]
+    calls = {1: 0, 3: 0}
+    for size in calls:
+
+        def count(module, *_, size=size):
+            calls[size] += module.training and type(module).__name__ == "TokenEncoder"
+
+        with torch.nn.modules.module.register_module_forward_hook(count):
+            train(tmp_path / str(size), *options, "--micro-batch", size)
+    apart, shared = (torch.load(tmp_path / f"{size}/checkpoint.pt")["weights"] for size in calls)
+    torch.testing.assert_close(apart, shared, rtol=0, atol=1e-4)
+    assert 0 < calls[3] < calls[1]
+
+
 def test_where_the_hardware_has_bf16_the_encoder_trains_in_it(train, small, tmp_path, monkeypatch):
     monkeypatch.setattr("rstray.models.network.has_fast_bf16", lambda device: True)
     for name, options, wanted in [("a", [], torch.bfloat16), ("b", ["--float32"], torch.float32)]:

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rstray.inference.tokens import Window
+from rstray.inference.tokens import Window, token_count
 
 Array = NDArray[Any]
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, maybe threaded
@@ -44,7 +44,7 @@ class OnnxBackend:
             return encode_one(windows[0])
         # Filled in place: a list of windows and their concatenation would double a book's memory.
         outputs: list[Array] = []
-        total, start = sum(len(window.ids[window.body]) for window in windows), 0
+        total, start = token_count(windows), 0
         for parts in spread(encode_one, windows):
             outputs = outputs or [np.empty((total, *p.shape[1:]), p.dtype) for p in parts]
             for output, part in zip(outputs, parts, strict=True):

@@ -228,13 +228,13 @@ class Parser:
         scan = (
             item if isinstance(item, Scan) else self.scan(item, keep_edus=keep_edus, spread=spread)
         )
-        vectors, ranges = self._splitter.edu_tokens(
+        windows, ranges = self._splitter.edu_windows(
             scan.tokens,
             edu_token_ranges(scan.document, scan.tokens),
             self.manifest.architecture.encoding,
-            lambda windows: self.encode_windows(windows, spread)[0].astype(np.float32, copy=False),
-            lambda: scan.vectors,
         )
+        vectors = self.encode_windows(windows, spread)[0] if windows else scan.vectors
+        vectors = vectors.astype(np.float32, copy=False)
         pool, pooled = self._backend.bind("pooler"), []
         for start in range(0, len(ranges), _POOL_BATCH):
             batch = ranges[start : start + _POOL_BATCH]

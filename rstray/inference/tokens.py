@@ -1,10 +1,10 @@
 """Subword tokens with their place in the user's text, and the windows that the encoder reads."""
 
 import gzip
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,6 @@ from rstray.inference.cleaning import CleanText, Ints, Kind, clean
 
 SHAPE_COUNT = 19  # 3 gaps before a token, by 3 letter cases, by last in a paragraph or not; and 0
 NO_TAG = "_"
-
-Vectors = TypeVar("Vectors")
 
 
 class Joint:
@@ -142,25 +140,18 @@ class Splitter:
             cuts.append(cuts[-1] + int(sizes[merit.argmax()]))
         return [self._window(tokens, a, b) for a, b in zip(cuts, [*cuts[1:], total], strict=True)]
 
-    def edu_tokens(
-        self,
-        tokens: Tokens,
-        ranges: Ints,
-        encoding: str,
-        encode: Callable[[Sequence[Window]], Vectors],
-        running: Callable[[], Vectors],
-    ) -> tuple[Vectors, Ints]:
-        """The token vectors from which EDUs are pooled, and each EDU's range in them.
+    def edu_windows(self, tokens: Tokens, ranges: Ints, encoding: str) -> tuple[list[Window], Ints]:
+        """The windows from whose token vectors EDUs are pooled, and each EDU's range in those.
 
-        They are those of the `running` text, or else one for each EDU, from a window with it alone
-        or after the one before (Yu et al. 2022, equations 3 and 4).
+        There is one for each EDU, with it alone or after the one before (Yu et al. 2022, equations
+        3 and 4). The `document` encoding has none: its vectors are those of the running text.
         """
         if encoding == "document":
-            return running(), ranges
+            return [], ranges
         edus = [(tokens, slice(first, last + 1)) for first, last in ranges.tolist()]
         pairs = zip([(tokens, slice(0)), *edus], edus, strict=False)
         windows = [self.summary_window(pair if encoding == "biedu" else pair[1:]) for pair in pairs]
-        return encode(windows), np.arange(len(edus)).repeat(2).reshape(-1, 2)
+        return windows, np.arange(len(edus)).repeat(2).reshape(-1, 2)
 
     def summary_window(self, parts: Sequence[tuple[Tokens, slice]]) -> Window:
         """One or two runs of tokens, cut to fit. The body is the token that sums them up, [CLS].
@@ -188,6 +179,10 @@ class Splitter:
         shapes = np.zeros_like(ids)
         shapes[body] = tokens.shapes[start:end]
         return Window(ids, shapes, body)
+
+
+def token_count(windows: Sequence[Window]) -> int:
+    return sum(len(window.ids[window.body]) for window in windows)
 
 
 def changes(values: Ints) -> NDArray[np.bool_]:

@@ -103,11 +103,12 @@ def _window_batches(windows: Sequence[Window], tokens: int) -> Iterator[Batch]:
     for index, window in enumerate(windows):
         buckets.setdefault(bisect_left(_BUCKET_BOUNDS, len(window.ids)), []).append(index)
     for members in buckets.values():
-        rows = max(1, tokens // max(len(windows[index].ids) for index in members))
-        for start in range(0, len(members), rows):
-            own = [windows[index] for index in members[start : start + rows]]
-            width = max(len(window.ids) for window in own)
-            yield members[start : start + rows], padded(own, len(own), width)
+        members.sort(key=lambda index: -len(windows[index].ids))
+        while members:
+            width = len(windows[members[0]].ids)
+            rows = max(1, tokens // width)
+            own, members = members[:rows], members[rows:]
+            yield own, padded([windows[index] for index in own], len(own), width)
 
 
 def padded(windows: Sequence[Window], rows: int, width: int) -> Array:

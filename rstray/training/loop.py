@@ -5,13 +5,16 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from typing import Any, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from rstray.core.errors import UsageError
+from rstray.models.network import Network
+from rstray.training.deferred import Deferred, weighted_sum
 from rstray.training.engine import Engine
 from rstray.training.folder import RunFolder
 from rstray.training.monitor import Event, monitoring
@@ -25,9 +28,9 @@ class Task(Protocol):
     """What the loop trains."""
 
     @property
-    def network(self) -> nn.Module: ...
+    def network(self) -> Network: ...
 
-    def loss(self, example: Any, random: np.random.Generator) -> Tensor: ...
+    def loss(self, example: Any, random: np.random.Generator) -> Deferred[Tensor]: ...
 
     def score(self) -> tuple[float, Scores]:
         """On dev: the figure that picks the best epoch, and all the figures."""
@@ -75,10 +78,13 @@ def fit(
     progress: dict[str, Any] = state["progress"] if state else {"step": 0, "best": -1.0}
     del state
 
-    def loss_of(number: int, place: int, example: Any) -> Tensor:
-        random = np.random.default_rng([settings.seed, 1, number, place])
-        torch.manual_seed(random.integers(2**63))
-        return task.loss(example, random)
+    def loss_of(number: int, micro_batch: Sequence[tuple[int, Any]]) -> Tensor:
+        losses = []
+        for place, example in micro_batch:
+            random = np.random.default_rng([settings.seed, 1, number, place])
+            torch.manual_seed(random.integers(2**63))  # the last one seeds the dropout
+            losses.append(task.loss(example, random))
+        return weighted_sum(losses, [1] * len(losses)).run(task.network.encoder)
 
     def evaluate(epoch: int) -> Scores:
         """The first worker scores dev, and stores the model if it is the best so far."""
@@ -101,7 +107,8 @@ def fit(
     for step in sampler.steps(progress["step"], engine.rank, engine.workers, examples):
         task.network.train()
         engine.set_rates(_schedule(step.number, len(sampler), settings.warmup))
-        losses = [partial(loss_of, step.number, *placed) for placed in step.examples]
+        groups = groupby(step.examples, lambda placed: placed[0] // settings.micro_batch)
+        losses = [partial(loss_of, step.number, list(group)) for _, group in groups]
         loss, norm = engine.step(losses, step.size)
         if not math.isfinite(loss + norm):
             raise UsageError(f"training diverged at step {step.number}: lower the rates")

@@ -1,5 +1,6 @@
 """Recipes: all the settings of a training run. No torch, so that help is shown at once."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -16,8 +17,9 @@ class Optimisation:
 
     epochs: float = setting(8.0, "passes over the training data; the last may be partial")
     batch_size: int = setting(
-        0, "examples a step, on all workers together (default: one for each worker)"
+        0, "examples a step, on all workers together (default: a micro-batch each)"
     )
+    micro_batch: int = setting(1, "examples that share the encoder's batches; raise it on a GPU")
     encoder_lr: float = setting(2e-4, "peak learning rate of the encoder or its adapter")
     head_lr: float = setting(1e-3, "peak learning rate of everything else")
     warmup: float = setting(0.06, "share of the steps over which the rates rise")
@@ -33,12 +35,17 @@ class Optimisation:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if name in ("epochs", "clip") and value <= 0:
+            if name in ("epochs", "clip", "micro_batch") and value <= 0:
                 raise UsageError(f"{name} must be positive, not {value}")
             if value < 0:
                 raise UsageError(f"{name} must not be negative")
         if max(self.dropout, self.encoder_dropout, self.warmup) >= 1:
             raise UsageError("dropout, encoder_dropout and warmup must be below 1")
+
+    @property
+    def micro_batches(self) -> int:
+        """In a step, on all workers together."""
+        return math.ceil(self.batch_size / self.micro_batch)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +79,9 @@ class Training:
     @property
     def resolved(self) -> Optimisation:
         """The optimisation, with its batch size filled in."""
-        size = self.optimisation.batch_size or self.hardware.workers or 1
-        return replace(self.optimisation, batch_size=size)
+        own = self.optimisation
+        size = own.batch_size or own.micro_batch * (self.hardware.workers or 1)
+        return replace(own, batch_size=size)
 
 
 @dataclass(frozen=True, kw_only=True)

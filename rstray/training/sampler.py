@@ -83,7 +83,8 @@ class Sampler:
         for position in range(draw.first, draw.end):
             step, place = divmod(position, batch)
             example = examples[order[position - draw.start]]
-            shares[place % workers].append((self._first_steps[draw.epoch] + step, place, example))
+            placed = self._first_steps[draw.epoch] + step, place, example
+            shares[self._worker(place, workers)].append(placed)
         return shares
 
     def steps(self, first: int, rank: int, workers: int, own: Iterable[Placed]) -> Iterator[Step]:
@@ -92,9 +93,15 @@ class Sampler:
         for number in range(first, len(self)):
             epoch = bisect_right(self._first_steps, number) - 1
             size = min(batch, self._sizes[epoch] - (number - self._first_steps[epoch]) * batch)
-            wanted = [(number, place) for place in range(rank, size, workers)]
+            wanted = [
+                (number, place) for place in range(size) if self._worker(place, workers) == rank
+            ]
             found = list(islice(rest, len(wanted)))
             assert [each[:2] for each in found] == wanted, "the examples came out of order"
             ends_epoch = number + 1 == self._first_steps[epoch + 1]
             yield Step(number, epoch, ends_epoch, size, [each[1:] for each in found])
         next(rest, None)  # lets the stream close
+
+    def _worker(self, place: int, workers: int) -> int:
+        """A micro-batch is never divided."""
+        return place // self._settings.micro_batch % workers

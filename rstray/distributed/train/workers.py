@@ -59,7 +59,7 @@ def resolve_hardware(hardware: Hardware, embedded: bool) -> Hardware:
 
 
 def train_on_ray(run: Run, hardware: Hardware) -> None:
-    if run.settings.batch_size < hardware.workers:
+    if run.settings.micro_batches < hardware.workers:
         raise UsageError(f"a batch of {run.settings.batch_size} would leave workers idle: raise it")
     # These fail sooner than the workers would, and the encoder is downloaded once.
     run.task("cpu")

@@ -15,7 +15,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from rstray.distributed.train import deepspeed_private, shards
+from rstray.distributed.train.objective import Objective
 from rstray.distributed.train.reporting import Reporter
+from rstray.models.network import Network
 from rstray.training.engine import Engine
 from rstray.training.recipes import Optimisation
 from rstray.training.sampler import Placed, Sampler
@@ -23,27 +25,15 @@ from rstray.training.sampler import Placed, Sampler
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
-class _Objective(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, zero: Tensor, compute: Callable[[], Tensor] | None) -> Tensor:
-        # Stage 3 knows that a backward pass is over when it has reached an input. This term is the
-        # first in the graph, and so the last to be differentiated.
-        nothing = zero.clone()
-        return nothing + compute() if compute else nothing
-
-
 class ZeroEngine(Engine):
     def __init__(
-        self, network: nn.Module, settings: Optimisation, stage: int, reporter: Reporter
+        self, network: Network, settings: Optimisation, stage: int, reporter: Reporter
     ) -> None:
         super().__init__(network, settings)
         self._reporter = reporter
         self.rank, self.workers = dist.get_rank(), dist.get_world_size()
-        self._objective, self._stage = _Objective(network), stage
-        self._turns = -(-settings.batch_size // self.workers)
+        self._objective = Objective(network, self.on_any_worker if stage == 3 else None)
+        self._stage, self._turns = stage, -(-settings.micro_batches // self.workers)
         self._device = next(network.parameters()).device
         self._order = [p for group in self.optimiser.param_groups for p in group["params"]]
         self._groups = self.optimiser.state_dict()["param_groups"]
@@ -52,9 +42,6 @@ class ZeroEngine(Engine):
         if state:
             self.load_weights(state["weights"])
         deepspeed_private.do_without_compiler()
-        # Documents differ in how often they call each layer, so the workers could not gather layer
-        # by layer in step. Stage 3 gathers the whole network for each example instead.
-        utils.set_z3_leaf_modules(self._objective, [_Objective])
         # The weights stay in float32, and the encoder casts to bf16 by itself.
         config = {
             "train_micro_batch_size_per_gpu": 1,
@@ -63,6 +50,10 @@ class ZeroEngine(Engine):
                 "stage": self._stage,
                 "reduce_scatter": self._device.type != "cpu",  # there it only adds copies
                 "reduce_bucket_size": min(50_000_000, sum(p.numel() for p in self._order)),
+                # These two assume that each step repeats the last one's calls.
+                "stage3_prefetch_bucket_size": 0,
+                "stage3_max_reuse_distance": 0,
+                "stage3_param_persistence_threshold": 2000,  # only biases and norms stay whole
             },
             "zero_allow_untested_optimizer": True,
         }
@@ -122,7 +113,7 @@ class ZeroEngine(Engine):
                 self._engine.backward(loss * self.workers)  # DeepSpeed takes the mean
                 total += loss.detach()
             # ZeRO pairs up the workers' gradients by their order, and is silently wrong if a worker
-            # lacks one. Stage 3 fills the gaps by itself.
+            # lacks one. At stage 3, the objective has seen to that.
             if self._stage < 3:
                 self.fill_gradients()
         self._engine.step()
@@ -143,7 +134,9 @@ class ZeroEngine(Engine):
         return bool(count)
 
     def gathered(self) -> AbstractContextManager[Any]:
-        gathered: AbstractContextManager[Any] = deepspeed.zero.GatheredParameters(
-            list(self._objective.parameters())
+        if self._stage < 3:
+            return super().gathered()
+        gathered: AbstractContextManager[Any] = deepspeed.zero.unwrap_model_for_generation(
+            self._engine
         )
         return gathered

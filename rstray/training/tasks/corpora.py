@@ -10,7 +10,6 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from rstray.analysis import metrics
@@ -21,6 +20,7 @@ from rstray.inference.manifest import Kind
 from rstray.models.model import Model
 from rstray.streams import batches
 from rstray.training.calibration import calibrated
+from rstray.training.deferred import Deferred, weighted_sum
 from rstray.training.examples.detokenising import detokenised
 from rstray.training.examples.perturbation import one_paragraph, perturb
 from rstray.training.loop import Run, Scores
@@ -40,12 +40,12 @@ class CorporaTask(ParsingTask):
         super().__init__(model, _pooled(train), [], settings)
         self._dev, self._pairs = dev, dict[str, list[metrics.Pair]]()
 
-    def loss(self, example: Example, random: np.random.Generator) -> Tensor:
+    def loss(self, example: Example, random: np.random.Generator) -> Deferred[Tensor]:
         corpus, documents = example
         if random.random() < _DETOKENISED_SHARE:
             documents = list(map(detokenised, documents))
         losses = [self.gold_loss(perturb(each, random), random, corpus) for each in documents]
-        return torch.stack(losses).mean()
+        return weighted_sum(losses, [1 / len(losses)] * len(losses))
 
     def score(self) -> tuple[float, Scores]:
         """Each dev corpus counts the same, whatever its size."""

@@ -24,6 +24,7 @@ from rstray.inference.manifest import Kind, Manifest
 from rstray.inference.tokens import edu_counts
 from rstray.loading import locate
 from rstray.models.model import Model
+from rstray.training.deferred import Deferred, weighted_sum
 from rstray.training.examples.perturbation import perturb
 from rstray.training.examples.targets import LABELS, read_examples, read_targets
 from rstray.training.folder import begun_with
@@ -31,7 +32,7 @@ from rstray.training.loop import Run
 from rstray.training.recipes import DistillationRecipe, Optimisation
 from rstray.training.sampler import Partition, Stream
 from rstray.training.tasks import setup
-from rstray.training.tasks.parsing import ParsingTask, boundary_loss, tree_loss
+from rstray.training.tasks.parsing import Encoded, ParsingTask, boundary_loss, tree_loss
 
 _PARTITION_BYTES = 8 << 20
 _VECTOR_WEIGHT = 4.0
@@ -49,17 +50,24 @@ class DistillationTask(ParsingTask):
         super().__init__(student, train, dev, settings)
         self._teacher = copy.deepcopy(student.network.heads).eval().requires_grad_(False)
 
-    def loss(self, example: Any, random: np.random.Generator) -> Tensor:
+    def loss(self, example: Any, random: np.random.Generator) -> Deferred[Tensor]:
         if isinstance(example, Document):
             return super().loss(perturb(example, random), random)
         total = sum(len(passage.edus) for passage in example)
-        return torch.stack([self._imitate(p, random) * len(p.edus) / total for p in example]).sum()
+        losses = []
+        for passage in example:
+            seen = perturb(passage, random)
+            losses.append(
+                self.encode(seen, random).then(partial(self._imitate, passage, seen, random))
+            )
+        return weighted_sum(losses, [len(passage.edus) / total for passage in example])
 
-    def _imitate(self, passage: Document, random: np.random.Generator) -> Tensor:
+    def _imitate(
+        self, passage: Document, seen: Document, random: np.random.Generator, encoded: Encoded
+    ) -> Tensor:
         vectors, offsets, log_odds = read_targets(passage)
         wanted = self.tensor(vectors, torch.float32)
-        seen = perturb(passage, random)
-        tokens, edus, logits = self.encode(seen, random)
+        tokens, edus, logits = encoded
         # Each of the teacher's gaps falls to the student's first token at or after it.
         solid = tokens.solid
         at = solid[np.minimum(np.searchsorted(tokens.starts[solid], offsets), len(solid) - 1)]

@@ -14,11 +14,12 @@ from rstray.formats.text import decode
 from rstray.inference.tokens import Tokens, edu_counts, edu_token_ranges
 from rstray.models.encoders import mask_token_id
 from rstray.models.heads import Context, EduPooler
+from rstray.training.deferred import Deferred
 from rstray.training.examples.articles import Corpus
 from rstray.training.examples.clozes import Cloze, Clozes, random_words
 from rstray.training.loop import Run
 from rstray.training.recipes import DmpRecipe, Pretraining
-from rstray.training.tasks.pretraining import PretrainingTask, claim
+from rstray.training.tasks.pretraining import Answers, PretrainingTask, claim
 
 
 class _MarkerHead(nn.Module):
@@ -48,17 +49,16 @@ class DmpTask(PretrainingTask):
         ids[tokens.solid[places]] = self._mask
         return replace(tokens, ids=ids)
 
-    def classify(self, example: Cloze, random: np.random.Generator | None) -> tuple[Tensor, Tensor]:
+    def classify(self, example: Cloze, random: np.random.Generator | None) -> Deferred[Answers]:
         encoder, tokens = self.network.encoder, self.masked(example)
-        vectors, ranges = self.splitter.edu_tokens(
-            tokens,
-            edu_token_ranges(example.passage, tokens),
-            self.shape.encoding,
-            lambda windows: encoder.encode(windows)[0],
-            lambda: encoder.encode(self.splitter.windows(tokens, random))[0],
+        own, ranges = self.splitter.edu_windows(
+            tokens, edu_token_ranges(example.passage, tokens), self.shape.encoding
         )
-        rest = map(encoder.tensor, (ranges, edu_counts(example.passage), example.edus))
-        return self.head(vectors, *rest), encoder.tensor(example.words)
+        rest = [*map(encoder.tensor, (ranges, edu_counts(example.passage), example.edus))]
+        return Deferred(
+            own or self.splitter.windows(tokens, random),
+            lambda vectors, _: (self.head(vectors, *rest), encoder.tensor(example.words)),
+        )
 
 
 def dmp_run(settings: DmpRecipe) -> Run:

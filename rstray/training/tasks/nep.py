@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from torch import Tensor, nn
+from torch import nn
 
+from rstray.training.deferred import Deferred
 from rstray.training.examples.articles import Corpus
 from rstray.training.examples.pairs import Triple, Triples
 from rstray.training.loop import Run
 from rstray.training.recipes import NepRecipe
-from rstray.training.tasks.pretraining import PretrainingTask, claim
+from rstray.training.tasks.pretraining import Answers, PretrainingTask, claim
 
 
 class NepTask(PretrainingTask):
@@ -20,13 +21,13 @@ class NepTask(PretrainingTask):
 
     def classify(
         self, example: Sequence[Triple], random: np.random.Generator | None
-    ) -> tuple[Tensor, Tensor]:
+    ) -> Deferred[Answers]:
         windows = []
         for triple in example:
             edu, *partners = [(self.splitter.tokens(text), slice(None)) for text in triple]
             windows += [self.splitter.summary_window([edu, partner]) for partner in partners]
-        encoder = self.network.encoder
-        return self.head(encoder.encode(windows)[0]), encoder.tensor([1, 0] * len(example))
+        classes = self.network.encoder.tensor([1, 0] * len(example))
+        return Deferred(windows, lambda vectors, _: (self.head(vectors), classes))
 
 
 def nep_run(settings: NepRecipe) -> Run:

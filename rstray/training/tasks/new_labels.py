@@ -57,7 +57,7 @@ def _label_features(
     hook = heads.label.output.register_forward_pre_hook(lambda _, seen: features.append(seen[0]))
     with hook:
         for document in [each for each in train if each.nodes][:_FITTED_DOCUMENTS]:
-            _, edus, _ = task.encode(document, random)
+            _, edus, _ = task.encode(document, random).run(task.network.encoder)
             counts = task.tensor(edu_counts(document))
             brackets = task.tensor([(n.start, n.split, n.end) for n in document.nodes])
             heads.label.score(heads.context(edus, counts), counts, brackets)

@@ -17,11 +17,14 @@ from rstray.inference.tokens import Joint, Tokens, edu_counts, edu_token_ranges
 from rstray.models.heads import Heads
 from rstray.models.model import Model
 from rstray.training.calibration import calibrated
+from rstray.training.deferred import Deferred
 from rstray.training.folder import keep_model
 from rstray.training.loop import Scores
 from rstray.training.recipes import Optimisation
 from rstray.training.sentence_head import fit_sentence_head
 from rstray.training.signal_head import fit_signal_head
+
+Encoded = tuple[Tokens, Tensor, Tensor]  # a document's tokens, EDU vectors and boundary log-odds
 
 _DETOUR_RATE = 0.12  # the share of a detour's moves that go against the oracle
 _SENTENCE_DOCUMENTS = 30  # on which the sentence head is fitted
@@ -72,24 +75,29 @@ class ParsingTask:
         self.tensor = model.network.encoder.tensor
         self._predictions: list[metrics.Pair] = []
 
-    def loss(self, example: Any, random: np.random.Generator) -> Tensor:
+    def loss(self, example: Any, random: np.random.Generator) -> Deferred[Tensor]:
         return self.gold_loss(example, random)
 
-    def gold_loss(self, example: Document, random: np.random.Generator, corpus: str = "") -> Tensor:
-        tokens, edus, logits = self.encode(example, random)
-        if corpus:
-            logits = logits[:, list(self.model.manifest.corpora).index(corpus)]
-        loss = boundary_loss(logits, tokens.joints, edu_starts(example, tokens))
-        if example.nodes:
+    def gold_loss(
+        self, example: Document, random: np.random.Generator, corpus: str = ""
+    ) -> Deferred[Tensor]:
+        def finish(encoded: Encoded) -> Tensor:
+            tokens, edus, logits = encoded
+            if corpus:
+                logits = logits[:, list(self.model.manifest.corpora).index(corpus)]
+            loss = boundary_loss(logits, tokens.joints, edu_starts(example, tokens))
+            if not example.nodes:
+                return loss
             asked = self.decisions(example, random, corpus)
             counts = self.tensor(edu_counts(example))
             moves, labels, splits = asked.answers(self.network.heads, edus, counts)
-            loss = loss + tree_loss(
+            return loss + tree_loss(
                 (moves, labels, splits),
                 (asked.reduces, F.one_hot(asked.labels, labels.shape[1]), asked.true_splits),
                 len(example.nodes),
             )
-        return loss
+
+        return self.encode(example, random).then(finish)
 
     def score(self) -> tuple[float, Scores]:
         self._predictions = list(zip(self.dev, self.model.parser().pipe(self.dev), strict=True))
@@ -115,21 +123,19 @@ class ParsingTask:
         labels = self.model.manifest.inventory_of(corpus).labels
         return [labels.index((node.nuclearity, node.relation)) for node in document.nodes]
 
-    def encode(
-        self, document: Document, random: np.random.Generator
-    ) -> tuple[Tokens, Tensor, Tensor]:
-        """A document's tokens, EDU vectors and boundary log-odds."""
-        splitter, encoder = self.model.splitter, self.network.encoder
+    def encode(self, document: Document, random: np.random.Generator) -> Deferred[Encoded]:
+        splitter = self.model.splitter
         tokens = splitter.tokens(document.text, blocks=document.blocks)
-        running, logits = encoder.encode(splitter.windows(tokens, random))
-        vectors, ranges = splitter.edu_tokens(
-            tokens,
-            edu_token_ranges(document, tokens),
-            self.model.manifest.architecture.encoding,
-            lambda windows: encoder.encode(windows)[0],
-            lambda: running,
+        own, ranges = splitter.edu_windows(
+            tokens, edu_token_ranges(document, tokens), self.model.manifest.architecture.encoding
         )
-        return tokens, self.network.pooler(vectors, self.tensor(ranges)), logits
+
+        def finish(vectors: Tensor, logits: Tensor) -> Encoded:
+            running = len(tokens.ids)
+            edus = self.network.pooler(vectors[running:] if own else vectors, self.tensor(ranges))
+            return tokens, edus, logits[:running]
+
+        return Deferred([*splitter.windows(tokens, random), *own], finish)
 
     def decisions(
         self, document: Document, random: np.random.Generator, corpus: str = ""

@@ -15,11 +15,14 @@ from rstray.inference.tokens import Splitter
 from rstray.models.encoders import load_tokenizer, load_transformer, save_encoder
 from rstray.models.network import Network
 from rstray.storage.hashing import checksum, data_checksum
+from rstray.training.deferred import Deferred
 from rstray.training.examples.articles import Corpus
 from rstray.training.folder import ENCODER_WEIGHTS, PRETRAINING, RunFolder, uploading
 from rstray.training.loop import Scores
 from rstray.training.recipes import Pretraining
 from rstray.training.tasks.setup import prepare
+
+Answers = tuple[Tensor, Tensor]  # the scores of an example's questions, and their true classes
 
 
 def claim(corpus: Corpus, task: str, *groups: Any, **more: Any) -> RunFolder:
@@ -48,15 +51,15 @@ class PretrainingTask(ABC):
     def make_head(self) -> nn.Module: ...
 
     @abstractmethod
-    def classify(self, example: Any, random: np.random.Generator | None) -> tuple[Tensor, Tensor]:
-        """The scores of each of the example's questions, and their true classes."""
+    def classify(self, example: Any, random: np.random.Generator | None) -> Deferred[Answers]: ...
 
-    def loss(self, example: Any, random: np.random.Generator) -> Tensor:
-        return F.cross_entropy(*self.classify(example, random))
+    def loss(self, example: Any, random: np.random.Generator) -> Deferred[Tensor]:
+        return self.classify(example, random).then(lambda answers: F.cross_entropy(*answers))
 
     @torch.no_grad()
     def score(self) -> tuple[float, Scores]:
-        found, true = map(torch.cat, zip(*(self.classify(e, None) for e in self._dev), strict=True))
+        answers = (self.classify(each, None).run(self.network.encoder) for each in self._dev)
+        found, true = map(torch.cat, zip(*answers, strict=True))
         scores = {
             "accuracy": round(100 * (found.argmax(1) == true).float().mean().item(), 1),
             "majority": round(100 * true.bincount().max().item() / len(true), 1),

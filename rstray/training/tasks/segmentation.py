@@ -14,6 +14,7 @@ from rstray.formats.treebanks.splits import corpora
 from rstray.inference.manifest import Kind
 from rstray.models.model import Model
 from rstray.streams import batches
+from rstray.training.deferred import Deferred
 from rstray.training.folder import keep_model
 from rstray.training.loop import Run, Scores
 from rstray.training.recipes import BILSTM, SegmenterRecipe
@@ -30,16 +31,16 @@ class SegmentationTask:
     def __init__(self, model: Model, dev: Mapping[str, Sequence[Document]]) -> None:
         self.model, self.network, self._dev = model, model.network, dev
 
-    def loss(self, example: tuple[int, Sequence[Document]], random: np.random.Generator) -> Tensor:
+    def loss(
+        self, example: tuple[int, Sequence[Document]], random: np.random.Generator
+    ) -> Deferred[Tensor]:
         (corpus, documents), splitter = example, self.model.splitter
         tagged = random.random() > _UNTAGGED_SHARE
         texts = [splitter.tokens(d.text, d.tokens if tagged else (), d.blocks) for d in documents]
         windows = [window for tokens in texts for window in splitter.windows(tokens, random)]
-        return boundary_loss(
-            self.network.encoder.encode(windows)[1][:, corpus],
-            np.concatenate([tokens.joints for tokens in texts]),
-            np.concatenate([edu_starts(*pair) for pair in zip(documents, texts, strict=True)]),
-        )
+        joints = np.concatenate([tokens.joints for tokens in texts])
+        starts = np.concatenate([edu_starts(*pair) for pair in zip(documents, texts, strict=True)])
+        return Deferred(windows, lambda _, logits: boundary_loss(logits[:, corpus], joints, starts))
 
     def score(self) -> tuple[float, Scores]:
         """Each dev corpus counts the same, whatever its size."""
