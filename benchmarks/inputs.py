@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import rstray
+from rstray.analysis import lengths
 from rstray.core.layout import split_sentences
 
 
 def count_words(texts: Iterable[str]) -> int:
-    return sum(len(text.split()) for text in texts)
+    return sum(map(lengths.count_words, texts))
 
 
 def take(texts: Iterable[str], words: int) -> list[str]:
@@ -17,7 +18,7 @@ def take(texts: Iterable[str], words: int) -> list[str]:
     taken = []
     for text in texts:
         taken.append(text)
-        if (words := words - len(text.split())) <= 0:
+        if (words := words - lengths.count_words(text)) <= 0:
             break
     return taken
 

@@ -61,6 +61,8 @@ def main(location: str, *chosen: str) -> None:
         "segment": (long, [*RSTRAY, "segment"]),
         "rows": (short, parse),
         "accurate": (take(long, 10_000), [*parse, "--model", "accurate"]),
+        "multilingual": (take(long, 20_000), [*parse, "--model", "multilingual"]),
+        "auto": (long, [*parse, "--model", "auto"]),
     }
     for name in chosen or [*cases, "dipo"]:
         if name == "dipo":

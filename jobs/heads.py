@@ -5,6 +5,7 @@ trees' rs4 files give their signals, and `--write FOLDER` saves the result, for 
 """
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 
 import rstray
@@ -30,11 +31,11 @@ def with_signals(document: rstray.Document, tokenised: rstray.Document) -> rstra
     return replace(document, signals=signals, secondary=tokenised.secondary)
 
 
-def fit_heads(model: str, train: list, every: int = 1) -> None:
-    """The sentence head learns from one training document in `every`."""
+def fit_heads(model: str, train: list, every: int = 1, more: Sequence = ()) -> None:
+    """The sentence head learns from one training document in `every`, and from `more`."""
     parser, folder = rstray.load(model, any_language=True), locate(model)
     manifest = Manifest.read(folder)
-    sentence_head = fit_sentence_head(parser, train[::every])
+    sentence_head = fit_sentence_head(parser, [*train[::every], *more])
     manifest = replace(manifest, sentence_head=sentence_head)
     if signal_head := fit_signal_head(parser, train):
         signal_head.write(folder)

@@ -14,6 +14,7 @@ from support import PROSE, STORY, document, free_port, trees, wait_until
 import rstray
 from rstray.cli.main import main
 from rstray.distributed.cluster import connected
+from rstray.streams import core_count
 
 # No test may reach a hub, a cluster of the developer's, or a cloud's metadata service.
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", HF_HUB_OFFLINE="1")
@@ -23,6 +24,11 @@ for variable in ("RAY_ADDRESS", "AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOIN
 os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The tests without Ray share the cores. One that starts a cluster needs them all."""
+    return min(4, core_count()) if "not ray" in config.option.markexpr else 0
 
 
 @pytest.fixture(scope="session", autouse=True)

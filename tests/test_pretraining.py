@@ -85,7 +85,7 @@ def test_a_mask_does_not_give_its_marker_away(tiny_encoder):
 @pytest.mark.parametrize(
     ("task", "options"),
     [
-        ("nep", ["--pairs", 20, "--epochs", 30]),
+        ("nep", ["--pairs", 20, "--epochs", 18]),
         ("dmp", ["--epochs", 8]),
         ("dmp", ["--epochs", 8, "--encoding", "biedu", "--random-words"]),
     ],
@@ -184,6 +184,7 @@ def test_the_paper_s_preset_on_rst_dt_s_layout(cli, small, rst_dt, tmp_path):
         "paper",
         "--train",
         rst_dt,
+        "--torch-only",
         "-o",
         (run := tmp_path / "run"),
     ]

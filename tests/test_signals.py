@@ -29,6 +29,7 @@ SIGNALLED = replace(
     ),
     secondary=(Edge(Range(4, 5), Range(2, 4), "causal-result"),),
 )
+SIBLINGS = Edge(Range(4, 5), Range(0, 4), "causal-result")
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "parquet", "rs4", "rsd"])
@@ -108,11 +109,14 @@ def test_the_scores():
 
 def test_a_user_s_rs4_files_train_the_head(cli, small, tmp_path):
     pytest.importorskip("torch")
-    rstray.write(SIGNALLED, gold := tmp_path / "story.rs4")
+    rstray.write(replace(SIGNALLED, secondary=(SIBLINGS,)), gold := tmp_path / "story.rs4")
     command = ["train", "parser", "--train", gold, "--dev", gold, *small(), "--torch-only"]
     assert cli(*command, "--epochs", 1, "-o", tmp_path / "run")[0] == 0
     parsed = rstray.load(tmp_path / "run").reparse(STORY)
     assert [found.marker for found in parsed.walk()][1::2] == ["although", "and"]
+    [edge] = parsed.secondary
+    assert edge[:3] == SIBLINGS[:3]
+    assert [parsed.text[slice(*s.spans[0])] for s in parsed.signals if s.edge == 0] == ["The"]
 
 
 def test_disrpt_s_relations():

@@ -71,10 +71,10 @@ class Router(Parser):
         return self._routed(document, lambda parser: parser.reparse(document))
 
     def cancellable(self, cancelled: threading.Event) -> Self:
-        router = copy.copy(self)
-        router._english = self._english.cancellable(cancelled)
-        router._other = cache(lambda: self._other().cancellable(cancelled))
-        return router
+        parser = copy.copy(self)
+        parser._english = self._english.cancellable(cancelled)
+        parser._other = cache(lambda: self._other().cancellable(cancelled))
+        return parser
 
     def _process(
         self, item: str | Document | Tokenised, tree: bool, keep_edus: bool, spread: Spread

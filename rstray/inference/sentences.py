@@ -14,17 +14,17 @@ from rstray.inference.backend import Array
 from rstray.inference.structure import TRAILER
 from rstray.inference.tokens import Joint, Tokens, edu_token_ranges
 
-_CLOSERS, _OPENERS = " \t\r\n*_\"'”’»)]", "*_\"'“‘"
+_CLOSERS, _OPENERS = " \t\r\n*_\"'”’»)]」』）", "*_\"'“‘"
 _ENDINGS = [
     re.compile(f"{pattern}$")
     for pattern in (
         r"(?<!\.)[.。]",
-        r"[!?！？]",
+        r"[!?！？؟]",
         r"(?:…|\.\.)",
-        ";",
-        ":",
+        "[;；؛]",
+        "[:：]",
         "[—–-]",
-        ",",
+        "[,，،]",
         r"\w",
         r"\b(?:al|etc|[A-Z])\.",
     )
@@ -54,8 +54,8 @@ def features(document: Document, tokens: Tokens, vectors: Array) -> Array:
 
 def _spelling(before: str, after: str) -> Array:
     """How one EDU ends and the next opens, each alone and in every pair."""
-    tail = before.rstrip(_CLOSERS)
-    return _flags(tail[-5:] if tail.endswith(".") else tail[-1:], after.lstrip(_OPENERS)[:1])
+    tail, head = before.rstrip(_CLOSERS), after.lstrip(_OPENERS)[:1]
+    return _flags(tail[-5:] if tail.endswith(".") else tail[-1:], "a" if head.islower() else head)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -158,12 +158,25 @@ def survey_rows(shards: list[Shard], run: Callable[[list[Shard]], Iterable[Row]]
     rows = {int(row["name"]): row for row in (run(shards) if shards else ())}
     again = [
         shard
-        for shard in surveyed(rows.values()).shards
+        for shard, _ in _with_lines_counted(rows.values())
+        if shard.sources
         if rows[shard.number]["by_line"] and _counts_lines(source := shard.sources[0])
         if source.extent and source.extent.start
     ]
     rows |= {int(row["name"]): row for row in (run(again) if again else ())}
     return list(rows.values())
+
+
+def _with_lines_counted(rows: Iterable[Row]) -> Iterator[tuple[Shard, Row]]:
+    """Each survey's shard, in order, told how many of its file's lines come before it."""
+    lines = 0
+    for row in sorted(rows, key=lambda row: int(row["name"])):
+        shard = Shard.from_json(json.loads(row["shard"]))
+        if shard.sources and _counts_lines(source := shard.sources[0]) and source.extent:
+            before = lines if source.extent.start else 0
+            source = source._replace(extent=source.extent._replace(rows_before=before))
+            shard, lines = shard._replace(sources=(source,)), before + row["lines"]
+        yield shard, row
 
 
 def surveyed(rows: Iterable[Row], simple: Sequence[Shard] = ()) -> Survey:
@@ -172,13 +185,8 @@ def surveyed(rows: Iterable[Row], simple: Sequence[Shard] = ()) -> Survey:
         (s._replace(part_rows=(len(s.sources),)), id_hashes(source.id for source in s.sources))
         for s in simple
     ]
-    types, unread, lines = parquet.Types(), dict[str, Failure](), 0
-    for row in sorted(rows, key=lambda row: int(row["name"])):
-        shard = Shard.from_json(json.loads(row["shard"]))
-        if shard.sources and _counts_lines(source := shard.sources[0]) and source.extent:
-            before = lines if source.extent.start else 0
-            source = source._replace(extent=source.extent._replace(rows_before=before))
-            shard, lines = shard._replace(sources=(source,)), before + row["lines"]
+    types, unread = parquet.Types(), dict[str, Failure]()
+    for shard, row in _with_lines_counted(rows):
         schema = pa.ipc.read_schema(pa.py_buffer(row["types"]))
         types = parquet.merge_types(types, dict(zip(schema.names, schema.types, strict=True)))
         unread |= {each["source"]: Failure(**each) for each in json.loads(row["unread"])}

@@ -23,6 +23,7 @@ from rstray.training.calibration import calibrated
 from rstray.training.deferred import Deferred, weighted_sum
 from rstray.training.examples.detokenising import detokenised
 from rstray.training.examples.perturbation import one_paragraph, perturb
+from rstray.training.folder import CHECKPOINT
 from rstray.training.loop import Run, Scores
 from rstray.training.recipes import Optimisation, ParserRecipe
 from rstray.training.sampler import Partition
@@ -88,7 +89,7 @@ def corpora_run(recipe: ParserRecipe) -> Run:
         model.relabel(before.inventory.extended(default) if keeps_labels else default, others)
         setup.prepare(model.network, recipe, device)
         task = CorporaTask(model, train, dev, recipe.optimisation)
-        for name, documents in train.items():
+        for name, documents in () if folder.has(CHECKPOINT) else train.items():
             own = name if name in others else ""
             if new := [
                 x for x in setup.inventory_of(documents).labels if x not in known[own].labels
