@@ -37,8 +37,7 @@ def main(model: str, split: str, *folders: str) -> None:
         gold = select(read_treebank(tokens or [str(folder)]), split)
         if folder.name in parser.manifest.corpora:
             show(folder.name, own := parser.following(folder.name), gold)
-            if (closed := list(map(detokenised, gold))) != gold:
-                show(f"{folder.name}, closed up", own, closed)
+            show(f"{folder.name}, closed up", own, list(map(detokenised, gold)))
         else:
             for corpus in ("", *parser.manifest.inventories):
                 show(f"{folder.name}, as {corpus or 'by default'}", parser.following(corpus), gold)

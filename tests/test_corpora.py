@@ -74,7 +74,7 @@ def test_a_large_tokenizer_is_stored_compressed(cli, joint, tmp_path, monkeypatc
 
     monkeypatch.setattr(model, "_LARGE_TOKENIZER", 0)
     model.Model.load(joint / "run/model").write(tmp_path)
-    assert [path.name for path in tmp_path.glob("tokenizer*")] == ["tokenizer.json.gz"]
+    assert [path.name for path in tmp_path.glob("tokenizer*")] == ["tokenizer.json.bz2"]
     assert rstray.load(tmp_path)(STORY.text) == rstray.load(joint / "run")(STORY.text)
 
 

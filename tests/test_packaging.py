@@ -27,7 +27,7 @@ def test_the_wheel_parses_outside_the_checkout_without_torch(tmp_path):
 
 
 def test_the_bundled_models_keep_their_sizes():
-    for name, limit in {"fast": 40e6, "accurate": 20e6}.items():
+    for name, limit in {"fast": 40e6, "accurate": 20e6, "multilingual": 20e6}.items():
         assert sum(path.stat().st_size for path in locate(name).iterdir()) <= limit
 
 

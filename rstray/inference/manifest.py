@@ -14,7 +14,7 @@ from rstray.storage.hashing import checksum
 FORMAT_VERSION = 4  # each has only added fields
 MANIFEST = "model.json"
 TOKENIZER = "tokenizer.json"
-PACKED_TOKENIZER = f"{TOKENIZER}.gz"  # in its place, if it is large
+PACKED_TOKENIZER = f"{TOKENIZER}.bz2"  # in its place, if it is large
 WEIGHTS = "weights.safetensors"
 SIGNALS = "signals.safetensors"  # if the treebank had any
 EDGES = "edges.safetensors"  # likewise

@@ -1,6 +1,6 @@
 """Subword tokens with their place in the user's text, and the windows that the encoder reads."""
 
-import gzip
+import bz2
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -72,7 +72,7 @@ class Splitter:
 
     @classmethod
     def read(cls, path: Path, size: int) -> Self:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+        with (bz2.open if path.suffix == ".bz2" else open)(path, "rb") as file:
             return cls(Tokenizer.from_buffer(file.read()), size)
 
     def tokens(

@@ -1,6 +1,6 @@
 """A network with its tokenizer and manifest, and their trip to a model folder and back."""
 
-import gzip
+import bz2
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import count
@@ -133,7 +133,7 @@ class Model:
     def write_files(self, folder: Path, weights: Mapping[str, Tensor]) -> None:
         (folder / WEIGHTS).write_bytes(save({k: w.cpu().contiguous() for k, w in weights.items()}))
         if len(tokenizer := self.splitter.tokenizer.to_str().encode()) > _LARGE_TOKENIZER:
-            (folder / PACKED_TOKENIZER).write_bytes(gzip.compress(tokenizer, mtime=0))
+            (folder / PACKED_TOKENIZER).write_bytes(bz2.compress(tokenizer))
         else:
             (folder / TOKENIZER).write_bytes(tokenizer)
         if self.signal_head:
