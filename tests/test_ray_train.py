@@ -34,6 +34,11 @@ def assert_same_run(one, other):
         for run in (one, other)
     ]
     torch.testing.assert_close(*moments, rtol=0, atol=2e-5)
+    for run in (
+        one,
+        other,
+    ):  # a softmax ignores this one, so Adam moves it by rounding errors alone
+        run["weights"].pop("heads.split.output.bias", None)
     torch.testing.assert_close(one["weights"], other["weights"], rtol=0, atol=1e-4)
 
 

@@ -86,6 +86,11 @@ def test_the_record_is_the_one_that_python_gives(server, parser):
     assert server.post({"text": ""}).json()["edus"] == []
 
 
+def test_a_corpus_that_the_model_lacks_is_refused(server):
+    assert "no output for the corpus" in server.post({"text": SENTENCE}, corpus="gum").text
+    assert server.get("/labels?corpus=gum").status_code == 422
+
+
 def test_in_a_list_a_bad_document_fails_alone(server):
     found = server.post(
         [{"id": 1, "text": SENTENCE}, {"id": "b", "text": 5}, {"edus": [" "]}]

@@ -266,16 +266,14 @@ def test_the_bundled_models_recipes_run_at_a_small_size(tiny_encoder, tmp_path, 
         True,
         True,
     )
-    rstray.write(
-        replace(STORY, nodes=[n._replace(relation="grund") for n in STORY.nodes]),
-        other := tmp_path / "pcc/train.jsonl",
-    )
-    other.with_name("dev.jsonl").write_bytes(other.read_bytes())
+    nodes = tuple(node._replace(relation="grund") for node in STORY.nodes)
+    for split in ("train", "dev"):
+        rstray.write(replace(STORY, id=split, nodes=nodes), tmp_path / f"pcc/{split}.jsonl")
     small |= {"encoder_layers": 1, "teacher": str(tmp_path / "out/fast"), "epochs": 1.0}
     treebanks = [str(tmp_path / name) for name in ("gum", "pcc")]
     import_module("multilingual").build(
-        treebanks, *map(str, paths[1:3]), [], str(paths[-1]), **small
+        treebanks, *map(str, paths[1:3]), [], str(tmp_path), **small
     )
-    parser = rstray.load(tmp_path / "out/multilingual", corpus="pcc")
+    parser = rstray.load(tmp_path / "multilingual", corpus="pcc")
     assert (parser.languages, parser.inventory.relations) == ((), {"grund"})
     assert parser(STORY.text).has_tree

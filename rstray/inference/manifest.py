@@ -149,7 +149,7 @@ class Manifest:
         """The fingerprint, or `stored` if this model had that one at format 2 or 3."""
         added = () if self.exported else (PLAN, *(f"{graph}.onnx" for graph in self.graphs))
         at_3 = self._without(EDGES)
-        at_2 = replace(at_3._without(*added, SIGNALS), base=None, sentence_head=())
+        at_2 = replace(self._without(*added, SIGNALS, EDGES), base=None, sentence_head=())
         return (
             stored
             if stored and stored in (at_2.fingerprint, at_3.fingerprint)
