@@ -31,6 +31,11 @@ def pytest_xdist_auto_num_workers(config):
     return min(4, core_count()) if "not ray" in config.option.markexpr else 0
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Every process must give a test the same name, and gzip's bytes hold the time."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """The tests' own, in place of the user's. Hugging Face's stays where it is."""
