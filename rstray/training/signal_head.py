@@ -31,13 +31,15 @@ def fit_signal_head(parser: Parser, train: Sequence[Document]) -> SignalHead | N
     """Without signals in the treebank, there is no head."""
     if not (train := [document for document in train if document.signals]):
         return None
+    has_edges = any(document.secondary for document in train)
     words, own_trees = [], []
     for document in train:
         scan = parser.scan(document, keep_edus=True)
         words.append(Words.of(document, scan.tokens, scan.vectors))
-        own_trees.append(parser.build(parser.read(scan)))
+        if has_edges:
+            own_trees.append(parser.build(parser.read(scan)))
     head = _fitted(_blank(train, words), train, words)
-    if not any(document.secondary for document in train):
+    if not has_edges:
         return head
     examples = (
         (gold, tree, head.with_states(own))

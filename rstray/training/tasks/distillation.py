@@ -32,7 +32,7 @@ from rstray.training.loop import Run
 from rstray.training.recipes import DistillationRecipe, Optimisation
 from rstray.training.sampler import Partition, Stream
 from rstray.training.tasks import setup
-from rstray.training.tasks.parsing import Encoded, ParsingTask, boundary_loss, tree_loss
+from rstray.training.tasks.parsing import DocumentOutputs, ParsingTask, boundary_loss, tree_loss
 
 _PARTITION_BYTES = 8 << 20
 _VECTOR_WEIGHT = 4.0
@@ -63,7 +63,11 @@ class DistillationTask(ParsingTask):
         return weighted_sum(losses, [len(passage.edus) / total for passage in example])
 
     def _imitate(
-        self, passage: Document, seen: Document, random: np.random.Generator, encoded: Encoded
+        self,
+        passage: Document,
+        seen: Document,
+        random: np.random.Generator,
+        encoded: DocumentOutputs,
     ) -> Tensor:
         vectors, offsets, log_odds = read_targets(passage)
         wanted = self.tensor(vectors, torch.float32)

@@ -24,7 +24,7 @@ from rstray.training.recipes import Optimisation
 from rstray.training.sentence_head import fit_sentence_head
 from rstray.training.signal_head import fit_signal_head
 
-Encoded = tuple[Tokens, Tensor, Tensor]  # a document's tokens, EDU vectors and boundary log-odds
+DocumentOutputs = tuple[Tokens, Tensor, Tensor]  # tokens, EDU vectors and boundary log-odds
 
 _DETOUR_RATE = 0.12  # the share of a detour's moves that go against the oracle
 _SENTENCE_DOCUMENTS = 30  # on which the sentence head is fitted
@@ -81,7 +81,7 @@ class ParsingTask:
     def gold_loss(
         self, example: Document, random: np.random.Generator, corpus: str = ""
     ) -> Deferred[Tensor]:
-        def finish(encoded: Encoded) -> Tensor:
+        def finish(encoded: DocumentOutputs) -> Tensor:
             tokens, edus, logits = encoded
             if corpus:
                 logits = logits[:, list(self.model.manifest.corpora).index(corpus)]
@@ -123,14 +123,14 @@ class ParsingTask:
         labels = self.model.manifest.inventory_of(corpus).labels
         return [labels.index((node.nuclearity, node.relation)) for node in document.nodes]
 
-    def encode(self, document: Document, random: np.random.Generator) -> Deferred[Encoded]:
+    def encode(self, document: Document, random: np.random.Generator) -> Deferred[DocumentOutputs]:
         splitter = self.model.splitter
         tokens = splitter.tokens(document.text, blocks=document.blocks)
         own, ranges = splitter.edu_windows(
             tokens, edu_token_ranges(document, tokens), self.model.manifest.architecture.encoding
         )
 
-        def finish(vectors: Tensor, logits: Tensor) -> Encoded:
+        def finish(vectors: Tensor, logits: Tensor) -> DocumentOutputs:
             running = len(tokens.ids)
             edus = self.network.pooler(vectors[running:] if own else vectors, self.tensor(ranges))
             return tokens, edus, logits[:running]
